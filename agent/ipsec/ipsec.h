@@ -1,0 +1,49 @@
+/* Makes XFRM and the IKE daemon equal to the plan's tunnels, and keeps them so.
+ *
+ * A deployment calls ipsec_stage(), switches the packet filter, and calls ipsec_settle(). If a
+ * step fails, it calls ipsec_settle() with the former tunnels. The work between deployments runs
+ * on GLib's default main context. */
+#pragma once
+
+#include "base/marks.h"
+#include "plan/tunnel.h"
+
+struct ipsec;
+
+enum tunnel_state { TUNNEL_IDLE = 1, TUNNEL_CONNECTING, TUNNEL_UP, TUNNEL_DOWN };
+
+struct tunnel_status {
+    unsigned number;
+    enum tunnel_state state;
+    char detail[256]; /* why it is down */
+};
+
+struct sa_status {
+    unsigned tunnel;
+    bool inbound;
+    uint32_t spi;
+    struct address source, destination;
+    uint8_t protocol;
+    bool transport;
+    char algorithms[64];
+    uint64_t packets, octets;
+    uint32_t age; /* seconds */
+};
+
+/* Touches nothing until the first tunnels are given. */
+struct ipsec *ipsec_new(const char *vici_path, const struct marks *marks);
+
+/* Leaves the kernel and the daemon as they are, so that traffic outlives the agent. */
+void ipsec_free(struct ipsec *ipsec);
+
+/* Adds or updates `tunnels` (struct tunnel *), beside those that exist. Fails if the kernel or a
+ * running daemon refuses one that is new or changed. An absent daemon is no failure. */
+bool ipsec_stage(struct ipsec *ipsec, GPtrArray *tunnels, GError **error);
+
+/* Makes `tunnels` the only ones, and holds a reference to the array. What cannot be done now
+ * shows in the tunnel's status, and is tried again. */
+void ipsec_settle(struct ipsec *ipsec, GPtrArray *tunnels);
+
+bool ipsec_daemon_connected(const struct ipsec *ipsec);
+GArray *ipsec_tunnel_statuses(struct ipsec *ipsec); /* struct tunnel_status, as last settled */
+GArray *ipsec_sa_statuses(struct ipsec *ipsec);     /* struct sa_status */

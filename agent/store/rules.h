@@ -1,0 +1,47 @@
+/* What the table engine must know about a table that its MIB module says only in prose. */
+#pragma once
+
+#include "store/fault.h"
+
+struct store;
+
+/* The rows of `table` whose instance starts with `key`. */
+struct target {
+    const struct table *table;
+    struct key key;
+};
+
+enum pointer_kind { POINTER_NONE, POINTER_FILTER, POINTER_ACTION };
+
+/* A column that refers to other rows. While its row is active, at least one of them must be.
+ * Give one of `pointer`, `table` and `resolve`. An empty name refers to nothing. */
+struct link {
+    const struct column *column;
+    enum pointer_kind pointer; /* the column is a VariablePointer */
+    const struct table *table; /* the column is a name, the first index of this table */
+    void (*resolve)(const struct row *row, struct target *target); /* anything else */
+    bool strict; /* the target must exist whenever the column is set, as for every pointer */
+};
+
+/* A column that takes a single value, because the agent can enforce no other. */
+struct fixed {
+    const struct column *column;
+    int64_t number; /* for a string, the value is the empty one */
+    const char *why;
+};
+
+/* Each list ends with a zeroed element, and may be NULL. */
+struct table_rules {
+    const struct table *table;
+    const struct link *links;
+    const struct fixed *fixed;            /* other values get wrongValue; may be left out */
+    const struct column *const *optional; /* no DEFVAL, but start as zero or empty */
+    const struct column *secret;          /* always reads as empty */
+
+    /* A table whose index starts with this one's, and whose rows are parts of this one's. An
+     * active row cannot lose its last active part. */
+    const struct table *parts;
+
+    /* Judges a row that a SET leaves active, once its links are known to hold. */
+    bool (*check)(struct store *store, const struct row *row, struct fault *fault);
+};

@@ -1,0 +1,47 @@
+/* All rows, in instance order. Look-ups take logarithmic time. */
+#pragma once
+
+#include "store/rules.h"
+
+/* What the store serves. A table without rules is not served. */
+struct catalog {
+    const struct table_rules *const *tables; /* ends with NULL */
+    /* Whether a pointer of this kind may name the scalar, or a row of the column's table. */
+    bool (*may_point_at)(enum pointer_kind kind, const struct column *column);
+};
+
+struct store *store_new(const struct catalog *catalog);
+void store_free(struct store *store);
+
+const struct catalog *store_catalog(const struct store *store);
+const struct table_rules *store_rules(const struct store *store, const struct table *table);
+
+/* Rows of any status. */
+const struct row *store_get(struct store *store, const struct table *table, const struct key *key);
+const struct row *store_after(struct store *store, const struct table *table,
+                              const struct key *key);
+const struct row *store_scalars(struct store *store);
+size_t store_count(const struct store *store, const struct table *table);
+
+/* Active rows whose instance starts with `prefix`, in order. A NULL prefix gives them all. */
+const struct row *store_first(struct store *store, const struct table *table,
+                              const struct key *prefix);
+const struct row *store_next(struct store *store, const struct row *row, const struct key *prefix);
+#define store_each(row, store, table, prefix)                                                      \
+    for (const struct row *row = store_first(store, table, prefix); (row) != NULL;                 \
+         (row) = store_next(store, row, prefix))
+
+/* The first active row whose first index is `name`, or NULL. */
+const struct row *store_named(struct store *store, const struct table *table, const char *name);
+
+/* Puts `row` at `key`, or empties that place if it is NULL. The store owns the new row, and the
+ * caller the one returned. Nothing is checked: that is the job of a transaction. */
+struct row *store_swap(struct store *store, const struct table *table, const struct key *key,
+                       struct row *row);
+
+/* How many active rows link to exactly this target. */
+unsigned store_referrers(const struct store *store, const struct target *target);
+
+/* Until called again with NULL, notes in `reads` what store_first() and its kin are asked for. */
+struct read_set;
+void store_watch(struct store *store, struct read_set *reads);

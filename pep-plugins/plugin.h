@@ -1,0 +1,42 @@
+/* The interface between the agent and each kind of filter or action.
+ *
+ * A plugin brings its tables' rules, and turns a row into a filter expression or an action. To add
+ * a kind, add its table to a MIB module, a file here, and a line to registry.c. */
+#pragma once
+
+#include "plan/tunnel.h"
+#include "store/store.h"
+
+struct expr;
+struct planner;
+
+enum verdict { VERDICT_DROP, VERDICT_ACCEPT, VERDICT_PROTECT };
+
+struct action {
+    enum verdict verdict;
+    bool log;              /* each packet */
+    struct tunnel *tunnel; /* for VERDICT_PROTECT; the planner takes it over */
+};
+
+struct plugin {
+    /* What a pointer names to use this plugin: a row of the table, or the scalar. */
+    const struct table *table;
+    const struct column *scalar;
+
+    const struct table_rules *const *rules; /* the tables that it serves; ends with NULL */
+
+    /* One of these two. `row` is active, or NULL for a scalar. */
+    const struct expr *(*filter)(struct planner *planner, const struct row *row);
+    /* Called once for each name, the first index. A row that it needs may be missing, since
+     * volatile rows do not outlive a restart; then the action is to drop. */
+    bool (*action)(struct store *store, const struct row *row, struct action *action,
+                   struct fault *fault);
+
+    /* Optional: refuses tunnels (struct tunnel *, of any kind) that cannot exist together. */
+    bool (*check_tunnels)(struct store *store, const GPtrArray *tunnels, struct fault *fault);
+};
+
+extern const struct plugin *const plugins[]; /* ends with NULL */
+
+/* The plugin for a pointer to this scalar, or to this column of a row; or NULL. */
+const struct plugin *plugin_for(const struct column *column);
