@@ -1,0 +1,1 @@
+"""The Palisade policy server: policy model, compiler, differ, SNMP transport and CLI."""
