@@ -1,0 +1,52 @@
+BIN := .venv/bin
+DESCRIPTORS := policy-server/palisade/mib.json
+
+C_DIRS := agent pep-plugins tests bench
+C_FILES = $(shell find $(C_DIRS) -name '*.[ch]')
+AGENT_SOURCES = $(shell find agent pep-plugins -name '*.c')
+SCRIPTS = .ci/run scripts/lock scripts/setup $(wildcard examples/*.sh)
+
+.PHONY: build demo lab test lint bench clean sanitized setup-build setup-lab setup-dev
+.NOTPARALLEL:
+
+build: setup-build $(DESCRIPTORS) build/build.ninja
+	meson compile -C build
+
+demo: setup-lab build
+	$(BIN)/python -m palisade_lab demo
+
+lab: setup-lab build
+	$(BIN)/python -m palisade_lab demo --keep
+
+test: setup-dev build sanitized
+	meson test -C build/sanitize --print-errorlogs
+	$(BIN)/pytest
+
+lint: setup-dev build
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	shellcheck $(SCRIPTS)
+	@echo clang-format; clang-format --dry-run --Werror $(C_FILES)
+	@echo clang-tidy; echo $(AGENT_SOURCES) | xargs -n 4 -P "$$(nproc)" clang-tidy --quiet -p build
+
+bench: setup-lab build
+	$(BIN)/python -m palisade_bench
+
+clean:
+	rm -rf build $(DESCRIPTORS)
+
+sanitized: build/sanitize/build.ninja
+	meson compile -C build/sanitize
+
+setup-build setup-lab setup-dev: setup-%:
+	@scripts/setup $*
+
+$(DESCRIPTORS): $(wildcard mibs/*.txt mibs/*.py)
+	$(BIN)/python mibs/generate.py --json $@
+
+build/build.ninja:
+	meson setup build
+
+build/sanitize/build.ninja:
+	meson setup build/sanitize -Db_sanitize=address,undefined
