@@ -1,0 +1,43 @@
+"""What every part of the lab shares: its error, its places, and the way it waits."""
+
+import os
+import shutil
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+class LabError(Exception):
+    """The lab could not do what was asked."""
+
+
+def eventually(attempt: Callable[[], T | None], what: str, timeout: float = 30) -> T:
+    """Call `attempt` until its result is true, and return that result."""
+    deadline = time.monotonic() + timeout
+    pause = 0.002
+    while not (result := attempt()):
+        if time.monotonic() > deadline:
+            raise LabError(f"waited {timeout:g} s for {what}")
+        time.sleep(pause)
+        pause = min(pause * 1.5, 0.1)
+    return result
+
+
+def cache_dir() -> Path:
+    path = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "palisade-lab"
+    path.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def program(name: str) -> str:
+    """Find a system program, even for a user whose PATH lacks the sbin directories."""
+    path = shutil.which(name, path=SYSTEM_PATH) or shutil.which(name)
+    if path is None:
+        raise LabError(f"the lab needs {name}, which is not installed. Run `make build`.")
+    return path

@@ -1,0 +1,64 @@
+"""Makes a gateway's snmpd reachable at a loopback port of the host."""
+
+import contextlib
+import socket
+import threading
+from collections.abc import Callable
+
+from palisade_lab.channel import Kind
+from palisade_lab.inside.relay import Line
+from palisade_lab.node import Node
+
+LOOPBACK = "127.0.0.1"
+
+
+class Relay:
+    """Datagrams leave from the manager node, so they meet the gateway's policy like any others."""
+
+    def __init__(self, manager: Node, target: tuple[str, int]) -> None:
+        self.requests = self.octets = self.dropped = 0
+        self._lab = manager.lab
+        self._to_drop = 0
+        self._droppable: Callable[[bytes], bool] | None = None
+        self._socket = socket.socket(type=socket.SOCK_DGRAM)
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4 << 20)
+        self._socket.bind((LOOPBACK, 0))
+        self.port: int = self._socket.getsockname()[1]
+        self._line = self._lab.create(Line, self.port, manager.machine, target)
+        self._lab.on_datagram[self.port] = self._reply
+        self._thread = threading.Thread(target=self._forward, daemon=True)
+        self._thread.start()
+
+    def drop_replies(self, count: int = 1, when: Callable[[bytes], bool] | None = None) -> None:
+        """Lose the next `count` replies, or the next of those that `when` picks."""
+        self._droppable = when
+        self._to_drop = count
+
+    def _forward(self) -> None:
+        with contextlib.suppress(OSError):  # the lab has ended
+            while True:
+                datagram, client = self._socket.recvfrom(65535)
+                if client is None:
+                    return
+                self.requests += 1
+                self.octets += len(datagram)
+                self._lab.channel.send(Kind.DATAGRAM, self.port << 16 | client[1], datagram)
+
+    def _reply(self, client: int, datagram: bytes) -> None:
+        if self._to_drop and (self._droppable is None or self._droppable(datagram)):
+            self._to_drop -= 1
+            self.dropped += 1
+            return
+        with contextlib.suppress(OSError):  # closed meanwhile
+            self._socket.sendto(datagram, (LOOPBACK, client))
+
+    def close(self) -> None:
+        del self._lab.on_datagram[self.port]
+        try:
+            self._line.close()
+        finally:
+            # On a socket with no peer this reports an error, but it does wake the reader.
+            with contextlib.suppress(OSError):
+                self._socket.shutdown(socket.SHUT_RD)
+            self._thread.join()
+            self._socket.close()
