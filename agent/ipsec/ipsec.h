@@ -30,8 +30,9 @@ struct sa_status {
     uint32_t age; /* seconds */
 };
 
-/* Touches nothing until the first tunnels are given. */
-struct ipsec *ipsec_new(const char *vici_path, const struct marks *marks);
+/* Touches nothing until the first tunnels are given. The file "static-sas" in `state_dir` keeps
+ * the ages and sequence numbers of static SAs. */
+struct ipsec *ipsec_new(const char *vici_path, const char *state_dir, const struct marks *marks);
 
 /* Leaves the kernel and the daemon as they are, so that traffic outlives the agent. */
 void ipsec_free(struct ipsec *ipsec);
@@ -40,8 +41,8 @@ void ipsec_free(struct ipsec *ipsec);
  * running daemon refuses one that is new or changed. An absent daemon is no failure. */
 bool ipsec_stage(struct ipsec *ipsec, GPtrArray *tunnels, GError **error);
 
-/* Makes `tunnels` the only ones, and holds a reference to the array. What cannot be done now
- * shows in the tunnel's status, and is tried again. */
+/* Makes `tunnels` the only ones, and may hold a reference to the array, which must own them.
+ * What cannot be done now shows in the tunnel's status, and is tried again. */
 void ipsec_settle(struct ipsec *ipsec, GPtrArray *tunnels);
 
 bool ipsec_daemon_connected(const struct ipsec *ipsec);

@@ -1,0 +1,44 @@
+/* What charon.c, which loads the configuration, shares with supervisor.c, which tends the SAs. */
+#pragma once
+
+#include "ipsec/charon.h"
+#include "ipsec/vici.h"
+
+#define PEER_SILENT "the peer does not answer; check its address, and that IKE can reach it"
+
+/* What is known of a connection that the present charon has been given. */
+struct loaded {
+    GByteArray *request;
+    GBytes *psk;
+    bool log;
+    const char *failure; /* of the latest negotiation, in words */
+
+    /* IKE SAs cling to the copy of a connection that they began with. If that was unloaded, they
+     * never learn of later children, and are `outdated` once there are some. */
+    bool orphaned, outdated;
+
+    /* Each audit finds these anew. */
+    bool just_loaded;
+    bool established; /* it has an IKE SA */
+    bool busy;        /* it has an exchange under way */
+};
+
+struct supervisor;
+
+struct supervisor *supervisor_new(struct vici *vici, GHashTable *loaded);
+void supervisor_free(struct supervisor *supervisor);
+
+/* Has the tunnel negotiated again without waiting for a packet, since the next one may come from
+ * a peer that cannot start the tunnel, or that does not know it is gone. */
+void supervisor_resume(struct supervisor *supervisor, unsigned tunnel);
+
+/* Resumes the tunnels that were up when charon began to stop. */
+void supervisor_note_loss(struct supervisor *supervisor);
+
+/* Ends the SAs that are unwanted or broken, and starts those that are due. `sessions` is the reply
+ * to list-sas, taken after `kernel`. Gives true if more work is waiting. */
+bool supervisor_run(struct supervisor *supervisor, struct roster *roster,
+                    const struct snapshot *kernel, const GPtrArray *sessions);
+
+/* Whether a packet or the agent has asked for the tunnel since it was last up. */
+bool supervisor_is_awaited(const struct supervisor *supervisor, unsigned tunnel);
