@@ -1,0 +1,78 @@
+"""These tests know the agent only by SNMP and by packets. Each runs on every back end."""
+
+import pytest
+
+from palisade_lab import Flow, sites
+
+pytest.register_assert_rewrite(f"{__package__}.support")
+
+from .support import IPV4, IPV6, protect_databases  # noqa: E402
+
+
+class Iptables:
+    """The little that the tests need to know of a back end."""
+
+    name = "iptables"
+    programs = ("iptables-legacy", "ip6tables-legacy")
+
+    def rules(self, gateway):
+        saved = "".join(gateway.run(f"{program}-save") for program in self.programs)
+        return [line for line in saved.splitlines() if line.startswith("-A") and "PAL" in line]
+
+    def flush(self, gateway):
+        for program in self.programs:
+            gateway.run(f"{program}-restore -w", stdin="*mangle\nCOMMIT\n")
+
+
+@pytest.fixture(scope="session", params=[Iptables()], ids=lambda backend: backend.name)
+def backend(request):
+    return request.param
+
+
+@pytest.fixture
+def build(build, backend):
+    def build_with_backend(lab, *names, agent_options=(), **options):
+        agent_options = ["--backend", backend.name, *agent_options]
+        return build(lab, *names, agent_options=agent_options, **options)
+
+    return build_with_backend
+
+
+@pytest.fixture
+def paris(site):
+    return site["paris"]
+
+
+@pytest.fixture
+def snmp(paris):
+    return paris.snmp
+
+
+@pytest.fixture(params=[IPV4, IPV6], ids=["ipv4", "ipv6"])
+def family(request):
+    return request.param
+
+
+@pytest.fixture(scope="module", params=["static", "ike"])
+def kind(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def _protected(ipsec_lab, backend, kind):
+    with sites(ipsec_lab, "paris", "oslo", agent_options=["--backend", backend.name]) as net:
+        assert net.verdict(IPV4.lan, IPV4.oslo, "tcp/5432") == "clear"
+        assert net.verdict(IPV6.lan, IPV6.oslo, "tcp/5432") == "clear"
+        protect_databases(net, kind)
+        yield net
+
+
+@pytest.fixture
+def protected(_protected):
+    """Two sites with their tunnels up. A module shares them, so a test undoes what it does."""
+    for family in IPV4, IPV6:
+        _protected.await_tunnel(Flow(family.lan, family.oslo, "udp/5000"))
+    yield _protected
+    print(_protected.logs())
+    for gateway in _protected.gateways.values():
+        gateway.agent.check()

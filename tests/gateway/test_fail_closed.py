@@ -1,0 +1,72 @@
+"""Whatever dies or is flushed under traffic, nothing leaks, and the traffic comes back unaided."""
+
+from signal import SIGCONT, SIGSTOP
+
+import pytest
+
+from palisade_lab import Flow
+from palisade_lab.gateway import start_daemons
+
+from .support import DATABASE, LAN, flowing, foreign_rule
+
+SECRET = Flow(LAN, DATABASE, "udp/5000")
+
+
+@pytest.fixture
+def stream(protected):
+    """Protected traffic. It must be flowing at the end of the test, and never have leaked."""
+    with protected.stream(SECRET, rate=20) as stream:
+        flowing(stream, more=3)
+        yield stream
+        assert flowing(stream, more=3).clear == 0
+
+
+def assert_nothing_leaks(net):
+    for source in LAN, "10.1.0.1":
+        assert net.verdict(source, DATABASE, "tcp/5432") != "clear"
+    assert net.verdict("2001:db8:1::5", "2001:db8:2::10", "tcp/5432") != "clear"
+    assert net.verdict(LAN, DATABASE, "tcp/80") == "clear"
+
+
+@pytest.mark.parametrize("daemon", ["agent", "snmpd"])
+def test_traffic_does_not_need_the_agent_or_snmpd(protected, stream, daemon):
+    paris = protected["paris"]
+    paris.daemons[daemon].kill()
+    flowing(stream)
+    assert_nothing_leaks(protected)
+    paris.daemons[daemon].start()
+    paris.agent.await_ready()
+    assert paris.snmp.get("palisadeFault.0") == ""
+
+
+@pytest.mark.parametrize("kind", ["ike"], indirect=True)
+@pytest.mark.parametrize("name", ["paris", "oslo"])
+@pytest.mark.parametrize("end", ["stop", "kill"])
+def test_charon_ends(protected, stream, name, end):
+    charon = protected[name].charon
+    getattr(charon, end)()
+    flowing(stream, "sent")
+    assert_nothing_leaks(protected)
+    charon.start()
+
+
+def test_xfrm_is_flushed(protected, stream):
+    paris = protected["paris"]
+    paris.agent.signal(SIGSTOP)
+    try:
+        paris.ip("xfrm policy flush", "xfrm state flush")
+        assert_nothing_leaks(protected)
+        with foreign_rule(paris, "nat", "POSTROUTING -o wan -j MASQUERADE"):
+            assert_nothing_leaks(protected)
+        assert protected.probe(SECRET).verdict == "dropped"
+    finally:
+        paris.agent.signal(SIGCONT)
+
+
+@pytest.mark.parametrize("name", ["paris", "oslo"])
+def test_a_gateway_reboots(protected, stream, name):
+    gateway = protected[name]
+    gateway.reboot(start=False)
+    flowing(stream, "sent")
+    assert_nothing_leaks(protected)
+    start_daemons([gateway])
