@@ -78,7 +78,8 @@ class Gateway(Base):
     priv_protocol: Mapped[str]
     sealed_auth_key: Mapped[bytes]
     sealed_priv_key: Mapped[bytes]
-    wanted_revision: Mapped[int | None] = mapped_column(ForeignKey(Revision.number))
+    # Set from the start of a deployment until it succeeds here.
+    pending_revision: Mapped[int | None] = mapped_column(ForeignKey(Revision.number))
 
 
 def _gateway_key() -> Mapped[int]:

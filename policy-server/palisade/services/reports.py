@@ -117,6 +117,7 @@ class GatewayChange:
 
     name: str
     error: str | None = None
+    warning: str | None = None
     rules: tuple[RuleChange, ...] = ()
     rows: int = 0  # created, edited and destroyed
     pdus: int = 0

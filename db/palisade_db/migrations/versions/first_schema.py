@@ -43,7 +43,7 @@ def upgrade() -> None:
         sa.Column("priv_protocol", sa.String, nullable=False),
         sa.Column("sealed_auth_key", sa.LargeBinary, nullable=False),
         sa.Column("sealed_priv_key", sa.LargeBinary, nullable=False),
-        sa.Column("wanted_revision", sa.Integer, sa.ForeignKey("revisions.number")),
+        sa.Column("pending_revision", sa.Integer, sa.ForeignKey("revisions.number")),
     )
     op.create_table(
         "deployments",

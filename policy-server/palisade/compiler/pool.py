@@ -1,0 +1,65 @@
+"""Naming rows by their content, so that equal objects share one row, in every revision.
+
+Names are short because each character costs four bytes of AgentX's 64 KiB. One bit of each name is
+its generation: flipping it yields a second, disjoint set of names for the same policy.
+"""
+
+from collections.abc import Callable, Hashable
+from hashlib import blake2b
+from itertools import count
+
+from palisade import mib
+from palisade.rows import CLASSIFIERS, NAME_PREFIX, OWN_CLASSIFIERS, OWN_NAME, Key, Row, Rows
+
+_NAME_BITS = 31
+_ID_BITS = 29
+_DEFAULTS = {name: column.default for name, column in mib.OBJECTS.items()}
+
+
+def generation_of(name: str) -> int:
+    if not OWN_NAME.fullmatch(name):
+        return 0
+    return int(name.removeprefix(NAME_PREFIX)[:8], 16) >> _NAME_BITS
+
+
+def digest(content: Hashable, size: int) -> bytes:
+    return blake2b(ascii(content).encode(), digest_size=size).digest()
+
+
+class Pool:
+    """The rows made so far for one gateway."""
+
+    def __init__(self, generation: int) -> None:
+        self.rows: Rows = {}
+        self._generation = generation
+        self._contents: dict[int | str, Hashable] = {}
+
+    def name(self, content: Hashable, avoid: Callable[[str], bool] = lambda name: False) -> str:
+        """The name of `content`, and of nothing else in this pool."""
+        attempts = (self._hash(content, attempt, _NAME_BITS) for attempt in count())
+        names = (f"{NAME_PREFIX}{number:08x}" for number in attempts)
+        return next(name for name in names if not avoid(name) and self._claim(name, content))
+
+    def put(self, table: str, index: tuple[int | str, ...], row: Row) -> Key:
+        key = Key(table, index)
+        self.rows[key] = {name: value for name, value in row.items() if value != _DEFAULTS[name]}
+        return key
+
+    def share(self, table: str, row: Row, owner: str = "") -> str:
+        """Add a row unless `owner` has an equal one, and return its name."""
+        name = self.name((table, owner, *row.values()))
+        self.put(table, (name,), row)
+        return name
+
+    def share_classifier(self, row: Row) -> Key:
+        content = tuple(row.values())
+        attempts = (self._hash(content, attempt, _ID_BITS) for attempt in count())
+        ids = (OWN_CLASSIFIERS.start + number for number in attempts)
+        return self.put(CLASSIFIERS, (next(id_ for id_ in ids if self._claim(id_, content)),), row)
+
+    def _hash(self, content: Hashable, attempt: int, bits: int) -> int:
+        number = int.from_bytes(digest((attempt, content), 4))
+        return self._generation << bits | number >> 32 - bits
+
+    def _claim(self, name: int | str, content: Hashable) -> bool:
+        return self._contents.setdefault(name, content) == content

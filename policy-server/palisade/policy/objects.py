@@ -1,0 +1,174 @@
+"""Resolving the names of networks, gateways, tags and services."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from typing import Generic, TypeVar
+
+from palisade.errors import InvalidError, quote, suggest
+from palisade.policy import fields
+from palisade.policy.addresses import EVERYWHERE, Addresses, Span
+from palisade.policy.document import MisplacedError, Node
+from palisade.policy.fields import AlreadyReportedError, Problems
+from palisade.policy.model import Hosts, Service
+from palisade.policy.ports import EVERY_PORT, PROTOCOLS, Ports
+
+T = TypeVar("T")
+
+MAX_NESTING = 32
+MAX_ENTRIES = 30_000  # in one list, once names are replaced by what they stand for
+TAG = "tag:"
+
+
+class Definitions(Generic[T]):
+    """Named values that may use one another. Each is read once, when it is first needed."""
+
+    def __init__(self, problems: Problems, read: Callable[[Node], T]) -> None:
+        self._problems = problems
+        self._read = read
+        self._nodes: dict[str, tuple[str, Node]] = {}
+        self._values: dict[str, T | None] = {}
+        self._reading: list[str] = []
+
+    def define(self, kind: str, name: str, node: Node) -> None:
+        if name in self._nodes:
+            cause = f"a {self._nodes[name][0]} has the same name."
+            raise MisplacedError(node.line, cause, "Rename one of them.")
+        self._nodes[name] = kind, node
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._nodes
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._nodes)
+
+    def read_all(self) -> None:
+        for name in self._nodes:
+            with self._problems.about(""):
+                self.get(name)
+
+    def get(self, name: str) -> T:
+        if name in self._reading:
+            raise InvalidError(f"{quote(name)} is defined by way of itself.", "Break the circle.")
+        if name not in self._values:
+            if len(self._reading) == MAX_NESTING:
+                raise InvalidError(f"names are nested more than {MAX_NESTING} deep.", "Use fewer.")
+            kind, node = self._nodes[name]
+            self._values[name] = None
+            self._reading.append(name)
+            with self._problems.about(f"{kind} {quote(name)}"):
+                self._values[name] = self._read(node)
+            self._reading.pop()
+        value = self._values[name]
+        if value is None:
+            raise AlreadyReportedError
+        return value
+
+
+class Objects:
+    def __init__(self, problems: Problems) -> None:
+        self.networks = Definitions(problems, self._addresses)
+        self.services = Definitions(problems, self._ports)
+        self.tags: defaultdict[str, list[str]] = defaultdict(list)
+
+    def hosts(self, node: Node) -> Hosts:
+        """The `from` or the `to` of a rule."""
+        items = _entries(node)
+        others = [item for item in items if fields.text(item).lower() != "self"]
+        addresses = self._addresses(Node(node.line, others))
+        hosts = Hosts(addresses, len(others) < len(items), ", ".join(map(fields.text, items)))
+        if not hosts.addresses and not hosts.local:
+            cause = f"{quote(hosts.text)} holds no address."
+            raise MisplacedError(node.line, cause, "Give it networks.")
+        return hosts
+
+    def service(self, node: Node) -> Service:
+        return Service(self._ports(node), ", ".join(map(fields.text, _entries(node))))
+
+    def tagged(self, word: str) -> list[str]:
+        """The gateways that `tag:NAME` stands for."""
+        tag = word.removeprefix(TAG).strip()
+        if tag not in self.tags:
+            mend = suggest(tag, self.tags, "Add it to a gateway's tags.")
+            raise InvalidError(f"no gateway has the tag {quote(tag)}.", mend)
+        return self.tags[tag]
+
+    def _addresses(self, node: Node) -> Addresses:
+        sets = [fields.parsed(item, self._named_addresses) for item in fields.one_or_more(node)]
+        if len(sets) == 1:
+            return sets[0]
+        _check_size(node, sum(len(addresses.spans) for addresses in sets))
+        return Addresses.of(span for addresses in sets for span in addresses.spans)
+
+    def _named_addresses(self, word: str) -> Addresses:
+        if word in self.networks:
+            return self.networks.get(word)
+        if fields.looks_like_address(word):
+            _refuse_run_on(word)
+            return Addresses((Span.parse(word),))
+        if word.lower() == "any":
+            return EVERYWHERE
+        if word.startswith(TAG):
+            members = map(self.networks.get, self.tagged(word))
+            return Addresses.of(span for addresses in members for span in addresses.spans)
+        if word.lower() == "self":
+            raise InvalidError('"self" can stand only in a rule.', "Put it in from or to.")
+        _refuse_run_on(word)
+        mend = "Define it under networks, or write an address, a prefix or a range."
+        raise InvalidError(
+            f"no network or gateway is named {quote(word)}.",
+            suggest(word, [*self.networks.names, "any", "self"], mend),
+        )
+
+    def _ports(self, node: Node) -> tuple[Ports, ...]:
+        lists = [fields.parsed(item, self._named_ports) for item in _entries(node)]
+        _check_size(node, sum(map(len, lists)))
+        ports = {entry for entries in lists for entry in entries}
+        return (EVERY_PORT,) if EVERY_PORT in ports else tuple(sorted(ports))
+
+    def _named_ports(self, word: str) -> tuple[Ports, ...]:
+        if word in self.services:
+            return self.services.get(word)
+        if word.lower() == "any":
+            return (EVERY_PORT,)
+        _refuse_run_on(word)
+        if "/" in word or word.lower() in PROTOCOLS:
+            return (Ports.parse(word),)
+        if word.isdigit():
+            raise InvalidError(
+                f"port {quote(word)} has no protocol.", "Write tcp/PORT or udp/PORT."
+            )
+        mend = "Define it under services, or write a protocol and its ports, such as tcp/443."
+        raise InvalidError(
+            f"no service is named {quote(word)}.",
+            suggest(word, [*self.services.names, *PROTOCOLS, "any"], mend),
+        )
+
+
+def lookup(word: str, known: Mapping[str, T | None], kind: str, section: str) -> T:
+    """The object that `word` names. `known` holds None for one whose definition is wrong."""
+    if word not in known:
+        mend = suggest(word, known, f"Define it under {section}.")
+        raise InvalidError(f"no {kind} is named {quote(word)}.", mend)
+    value = known[word]
+    if value is None:
+        raise AlreadyReportedError
+    return value
+
+
+def _entries(node: Node) -> list[Node]:
+    items = fields.one_or_more(node)
+    if not items:
+        raise MisplacedError(node.line, "the list is empty.", 'Fill it, or write "any".')
+    return items
+
+
+def _refuse_run_on(word: str) -> None:
+    if "," in word:
+        raise InvalidError(f"{quote(word)} holds a comma.", "Put a list in brackets: [a, b].")
+
+
+def _check_size(node: Node, entries: int) -> None:
+    if entries > MAX_ENTRIES:
+        cause = f"the list has more than {MAX_ENTRIES:,} entries."
+        raise MisplacedError(node.line, cause, "Divide it among several rules.")

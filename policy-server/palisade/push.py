@@ -1,0 +1,130 @@
+"""Making one gateway's rows equal to its program, so that no packet meets half of it."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import NamedTuple
+
+from palisade.compiler import Program, Renewal
+from palisade.differ import Difference, Step, diff
+from palisade.graph import Graph
+from palisade.rows import Change, Rows
+from palisade.snmp.agent import LARGEST_PDU, Agent, Head, OvertakenError, ShrunkError
+from palisade.snmp.errors import GatewayError
+from palisade.snmp.varbinds import encode_change
+
+Compile = Callable[[Graph, Renewal], Program]
+Progress = Callable[[str], None]
+
+_PROGRESS_INTERVAL = 1.0
+
+
+@dataclass(frozen=True)
+class Holding:
+    """The rows that a gateway had when its history stood at `head`."""
+
+    head: Head
+    rows: Rows
+
+
+@dataclass(frozen=True)
+class Plan:
+    held: Graph
+    program: Program
+    difference: Difference
+
+
+class Outcome(NamedTuple):
+    plan: Plan
+    holding: Holding
+    rows_sent: int
+
+
+async def read(agent: Agent) -> Holding:
+    """Walk the gateway."""
+    head = await agent.head()
+    rows = await agent.read_rows()
+    if (await agent.head()).serial != head.serial:
+        raise OvertakenError
+    return Holding(head, rows)
+
+
+def plan(rows: Rows, compile_: Compile, pdu_size: int) -> Plan:
+    """The least change whose visible part fits one PDU."""
+    held = Graph(rows)
+    for renewal in Renewal:
+        program = compile_(held, renewal)
+        difference = diff(held, Graph(program.rows))
+        if _fits(difference.switch, pdu_size):
+            break
+    else:
+        if not _fits(difference.switch, LARGEST_PDU):
+            raise GatewayError(
+                "it has more per-interface bindings than one SET can remove.\n"
+                "Destroy them, or run `palisade gateway release` first."
+            )
+    return Plan(held, program, difference)
+
+
+def pack(difference: Difference, pdu_size: int) -> Iterator[tuple[Step, bytes]]:
+    """The changes of each PDU, and their encoding.
+
+    PDUs are atomic and sent in order, so phases may share one: a small change is a single PDU.
+    """
+    changes: Step = []
+    encoded = bytearray()
+    for step in (*difference.stage, difference.switch, *difference.sweep):
+        more = b"".join(map(encode_change, step))
+        if changes and len(encoded) + len(more) > pdu_size:
+            yield changes, bytes(encoded)
+            changes, encoded = [], bytearray()
+        changes += step
+        encoded += more
+    if changes:
+        yield changes, bytes(encoded)
+
+
+async def push(agent: Agent, holding: Holding, compile_: Compile, progress: Progress) -> Outcome:
+    """If this stops at any point, the gateway enforces all of its old policy or all of the new."""
+    serial, rows = holding.head.serial, dict(holding.rows)
+    sent = 0
+    reported = time.monotonic()
+    while True:
+        pdu_size = agent.pdu_size
+        current = plan(dict(rows), compile_, pdu_size)
+        total = sent + len(current.difference.changes)
+        try:
+            for changes, encoded in pack(current.difference, pdu_size):
+                if agent.pdu_size < pdu_size:
+                    raise ShrunkError
+                serial = await agent.commit(serial, encoded)
+                _record(rows, changes)
+                sent += len(changes)
+                if time.monotonic() - reported > _PROGRESS_INTERVAL:
+                    reported = time.monotonic()
+                    progress(f"{sent:,} of {total:,} rows")
+        except ShrunkError:
+            progress("large datagrams do not get through; sending smaller ones")
+        except OvertakenError as error:
+            if not error.by_us:
+                raise
+            holding = await read(agent)
+            serial, rows = holding.head.serial, holding.rows
+        else:
+            head = await agent.head()
+            if head.serial != serial:
+                raise OvertakenError
+            return Outcome(current, Holding(head, rows), sent)
+
+
+def _record(rows: Rows, changes: Step) -> None:
+    for key, _, after in changes:
+        if after is None:
+            del rows[key]
+        else:
+            rows[key] = after
+
+
+def _fits(changes: Iterable[Change], size: int) -> bool:
+    return all(total <= size for total in accumulate(map(len, map(encode_change, changes))))

@@ -1,0 +1,123 @@
+"""Everything that the CLI and the console can do. They hold no logic of their own."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
+from functools import partial
+from pathlib import Path
+
+from palisade.errors import PalisadeError, printable
+from palisade.policy.model import PolicyFile
+from palisade.services import gateways, keys, status
+from palisade.services.deployment import Deployment, Progress
+from palisade.services.reports import DeploymentReport, GatewayInfo, GatewayStatus
+from palisade.services.store import Store
+from palisade.services.vault import Vault
+from palisade.snmp.usm import Login
+from palisade_db import Database
+
+__all__ = ["Login", "Services"]
+
+
+def _ignore(gateway: str, words: str) -> None:
+    pass
+
+
+class Services:
+    """Methods block, may be called from any thread, and raise PalisadeError or DatabaseError."""
+
+    def __init__(
+        self, database: Database, vault: Vault, on_wait: Callable[[], None] = lambda: None
+    ) -> None:
+        self.database = database
+        self._store = Store(database, vault)
+        self._on_wait = on_wait
+
+    @classmethod
+    def open(
+        cls, environ: Mapping[str, str] = os.environ, on_wait: Callable[[], None] = lambda: None
+    ) -> "Services":
+        """`on_wait` is called when a change has to wait for another to finish."""
+        folder = _data_folder(environ)
+        url, key = environ.get("PALISADE_DATABASE_URL"), environ.get("PALISADE_STORE_KEY")
+        if not (url and key):
+            _create(folder)
+        database = Database(url or folder / "palisade.db")
+        try:
+            return cls(database, Vault.open(database, folder / "store.key", key), on_wait)
+        except BaseException:
+            database.close()
+            raise
+
+    def close(self) -> None:
+        self.database.close()
+
+    def session_key(self) -> bytes:
+        """For signing the console's cookies. It stays the same for the life of the store."""
+        return self._store.vault.derive("console sessions")
+
+    def gateways(self) -> list[GatewayInfo]:
+        return [gateway.info for gateway in self._store.gateways().values()]
+
+    def add_gateway(self, name: str, endpoint: str, login: Login) -> GatewayInfo:
+        """Test the connection, and store the gateway only if it works."""
+        with self._exclusive():
+            gateways.add(self._store, name, endpoint, login)
+            return self._store.gateways()[name].info
+
+    def release_gateway(self, name: str, progress: Progress = _ignore) -> None:
+        """Make the gateway pass all traffic again."""
+        with self._exclusive():
+            (gateway,) = self._store.named([name])
+            gateways.release(self._store, gateway, partial(progress, name))
+
+    def remove_gateway(self, name: str) -> GatewayInfo:
+        """Forget the gateway, without touching it."""
+        with self._exclusive():
+            (gateway,) = self._store.named([name])
+            self._store.remove_gateway(gateway)
+            return gateway.info
+
+    def set_secret(self, name: str, value: bytes) -> None:
+        keys.set_secret(self._store, name, value)
+
+    def plan(self, file: PolicyFile, progress: Progress = _ignore) -> DeploymentReport:
+        with self._exclusive():
+            return Deployment(self._store, file, progress).plan()
+
+    def apply(self, file: PolicyFile, progress: Progress = _ignore) -> DeploymentReport:
+        """Store a revision and deploy it. A gateway's failure is in the report, not raised."""
+        with self._exclusive():
+            return Deployment(self._store, file, progress).apply()
+
+    def export(self) -> str | None:
+        """The policy file of the latest revision, if there is one."""
+        return self._store.latest_source()
+
+    def statuses(
+        self, names: Iterable[str] | None = None, *, rules: bool = True
+    ) -> list[GatewayStatus]:
+        """Ask the gateways, all at once. Without `rules`, their counters are not walked."""
+        store = self._store
+        asked = list(store.gateways().values()) if names is None else store.named(names)
+        return status.statuses(store, asked, rules=rules)
+
+    def _exclusive(self) -> AbstractContextManager[None]:
+        return self.database.lock("deployment", self._on_wait)
+
+
+def _data_folder(environ: Mapping[str, str]) -> Path:
+    if folder := environ.get("PALISADE_DATA_DIR"):
+        return Path(folder).expanduser().absolute()
+    shared = Path(environ.get("XDG_DATA_HOME", ""))
+    return (shared if shared.is_absolute() else Path.home() / ".local/share") / "palisade"
+
+
+def _create(folder: Path) -> None:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise PalisadeError(
+            f"{printable(str(folder))}: cannot create the data folder: {error.strerror}.\n"
+            "Set PALISADE_DATA_DIR to a folder that you can write."
+        ) from None

@@ -1,0 +1,116 @@
+"""Enrolling and releasing gateways."""
+
+import asyncio
+import re
+from collections.abc import Collection
+from typing import NoReturn
+
+from palisade import push
+from palisade.compiler import Program
+from palisade.errors import InvalidError, PalisadeError, listing, quote
+from palisade.manifest import Manifest
+from palisade.policy.fields import check_host_name
+from palisade.rows import BINDINGS, ENDPOINTS
+from palisade.services import fleet
+from palisade.services.store import Enrolled, Store
+from palisade.snmp.agent import Agent
+from palisade.snmp.errors import GatewayError
+from palisade.snmp.session import Manager
+from palisade.snmp.usm import AUTH_PROTOCOLS, PRIV_PROTOCOLS, Credentials, Login
+from palisade.snmp.varbinds import encode_value
+
+_SNMP_PORT = 161
+_MIN_PASSPHRASE = 8  # RFC 3414, section 11.2
+_MAX_USER = 32
+_ENDPOINT = re.compile(
+    r"(?P<bare>[0-9a-fA-F.]*:[0-9a-fA-F.]*:[\w:.%-]*)"
+    r"|(?:\[(?P<bracketed>[\w:.%-]+)\]|(?P<host>[\w.-]+))(?::(?P<port>[0-9]{1,5}))?"
+)
+
+
+def parse_endpoint(text: str, default_port: int) -> tuple[str, int]:
+    match = _ENDPOINT.fullmatch(text)
+    if not match or int(match["port"] or default_port) > 65535:
+        raise InvalidError(
+            f"{quote(text)} is not an address.",
+            "Write HOST or HOST:PORT. Put an IPv6 address with a port in brackets: [::1]:161.",
+        )
+    return match["bare"] or match["bracketed"] or match["host"], int(match["port"] or default_port)
+
+
+def add(store: Store, name: str, endpoint: str, login: Login) -> None:
+    check_host_name(name)
+    host, port = parse_endpoint(endpoint, _SNMP_PORT)
+    _check_login(login)
+    enrolled = store.gateways()
+    if name in enrolled:
+        raise PalisadeError(
+            f"gateway {quote(name)} was added already, at {enrolled[name].info.address}.\n"
+            "Choose another name, or run `palisade gateway remove` first."
+        )
+    try:
+        credentials = asyncio.run(_introduce(host, port, login, enrolled.values()))
+    except GatewayError as error:
+        raise PalisadeError(f"gateway {quote(name)}: {error}") from None
+    store.add_gateway(name, host, port, credentials)
+
+
+def release(store: Store, gateway: Enrolled, progress: push.Progress) -> None:
+    """Stop enforcing at once, then take back our rows and the keys in them."""
+
+    async def job(gateway: Enrolled, agent: Agent) -> None:
+        head = await agent.head()
+        serial = await agent.commit(head.serial, encode_value("palisadeRelease", "release"))
+        store.forget_deployment(gateway)
+        rows = store.recall_rows(gateway, head.digest)
+        if rows is None:
+            holding = await push.read(agent)
+        else:
+            rows = {key: row for key, row in rows.items() if key.table != ENDPOINTS}
+            rows[BINDINGS] = await agent.read_bindings()
+            holding = push.Holding(head._replace(serial=serial), rows)
+        nothing = Program({BINDINGS: {}}, Manifest())
+        await push.push(agent, holding, lambda held, renewal: nothing, progress)
+
+    def fail(gateway: Enrolled, error: GatewayError) -> NoReturn:
+        raise PalisadeError(f"gateway {quote(gateway.name)}: {error}")
+
+    fleet.visit([gateway], job, fail)
+
+
+def _check_login(login: Login) -> None:
+    if not (login.user.isprintable() and 0 < len(login.user.encode()) <= _MAX_USER):
+        raise InvalidError(
+            f"{quote(login.user)} cannot be an SNMP user.", f"Use 1 to {_MAX_USER} characters."
+        )
+    for kind, passphrase, protocol, known in (
+        ("authentication", login.auth_passphrase, login.auth_protocol, AUTH_PROTOCOLS),
+        ("privacy", login.priv_passphrase, login.priv_protocol, PRIV_PROTOCOLS),
+    ):
+        if protocol not in known:
+            raise InvalidError(
+                f"{quote(protocol)} is not a known {kind} protocol.", f"Use {listing(known, 'or')}."
+            )
+        if len(passphrase) < _MIN_PASSPHRASE:
+            raise InvalidError(
+                f"the {kind} passphrase is too short.",
+                f"SNMPv3 needs at least {_MIN_PASSPHRASE} characters.",
+            )
+
+
+async def _introduce(
+    host: str, port: int, login: Login, enrolled: Collection[Enrolled]
+) -> Credentials:
+    async with Manager().session(host, port) as session:
+        credentials = login.localize(await session.discover())
+        for other in enrolled:
+            if other.credentials.engine_id == credentials.engine_id:
+                raise GatewayError(
+                    f"it has the same engine ID as {quote(other.name)} ({other.info.address}), so "
+                    "it is that gateway, or a clone.\nOn a clone, stop snmpd, remove "
+                    "/var/lib/snmp/snmpd.conf, and create the user again."
+                )
+        session.sign_in(credentials)
+        agent = Agent(session)
+        await agent.commit((await agent.head()).serial, b"")  # proves that the user may write
+        return credentials

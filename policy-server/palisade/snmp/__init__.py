@@ -1,0 +1,1 @@
+"""Talking to gateways: `codec` (BER), `session` (SNMPv3), `varbinds` (rows), `agent` (changes)."""

@@ -1,0 +1,249 @@
+"""Reading a gateway's agent, and changing it exactly once over a network that loses datagrams."""
+
+import secrets
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from itertools import cycle
+from typing import Any, NamedTuple
+
+from palisade import mib
+from palisade.errors import printable
+from palisade.rows import BINDING_COLUMNS, BINDINGS, Row, Rows
+from palisade.snmp import codec, varbinds
+from palisade.snmp.codec import VarBind
+from palisade.snmp.errors import AgentAbsentError, CredentialsError, GatewayError, MalformedError
+from palisade.snmp.session import PATIENCE, Manager, Response, Session
+from palisade.snmp.usm import Credentials
+from palisade.snmp.varbinds import DEFAULTS, OIDS, SCALAR_INDEX
+
+# Sizes are of encoded varbinds. AgentX takes at most four times as much, and 64 KiB is its limit.
+LARGEST_PDU = 15_000
+SMALLEST_PDU = 1_100  # with all headers, this needs no fragments on any IPv6 path
+
+_SET_WAIT = 1.0
+_SET_ATTEMPTS = 6
+_BUSY = (1.0, 1.0, 2.0, 2.0, 4.0, 5.0, 5.0)  # snmpd answers nothing while a SET is in progress
+_TYPICAL_VARBIND = 50
+_MAX_ROWS = 2_000_000
+_SERIALS = 1 << 31
+
+
+class ShrunkError(Exception):
+    """A SET was too large for the path and took no effect. `pdu_size` is smaller now."""
+
+
+class OvertakenError(GatewayError):
+    """Another SET took effect since the gateway was read."""
+
+    def __init__(self, *, by_us: bool = False) -> None:
+        super().__init__(
+            "something else changed the gateway meanwhile, so the work stopped there.\n"
+            "Run the command again once the other change is done."
+        )
+        self.by_us = by_us  # by a SET of ours that was delayed, and had been given up
+
+
+class Head(NamedTuple):
+    """Where a gateway's history stands."""
+
+    serial: int
+    digest: bytes
+    fault: str
+    ike_daemon: bool
+
+
+@asynccontextmanager
+async def connect(
+    manager: Manager, host: str, port: int, credentials: Credentials
+) -> AsyncIterator["Agent"]:
+    async with manager.session(host, port) as session:
+        engine_id = await session.discover()
+        if engine_id != credentials.engine_id:
+            raise CredentialsError(
+                f"snmpd at {session.endpoint} has the engine ID {engine_id.hex()}, but this "
+                f"gateway had {credentials.engine_id.hex()}.\n"
+                "If it was reinstalled, run `palisade gateway remove`, and add it again."
+            )
+        session.sign_in(credentials)
+        yield Agent(session)
+
+
+class Agent:
+    def __init__(self, session: Session) -> None:
+        self.pdu_size = LARGEST_PDU
+        self.pdus_sent = 0
+        self._session = session
+        self._author = secrets.token_bytes(8)
+        self._losses = 0
+
+    async def get(self, *names: str, waits: Sequence[float] = PATIENCE) -> Row:
+        """The values of scalars, all of one moment."""
+        found = await self._read(codec.GET, [OIDS[name] + SCALAR_INDEX for name in names], waits)
+        if len(found) != len(names):
+            raise MalformedError("it has the wrong number of varbinds")
+        if any(varbind.tag >= codec.NO_SUCH_OBJECT for varbind in found):
+            raise self._absent()
+        return {
+            name: varbinds.decode_value(mib.OBJECTS[name], varbind)
+            for name, varbind in zip(names, found, strict=True)
+        }
+
+    async def head(self) -> Head:
+        values: dict[str, Any] = await self.get(
+            "palisadeChangeSerial", "palisadeDigest", "palisadeFault", "palisadeIkeDaemon"
+        )
+        serial, digest, fault, ike_daemon = values.values()
+        return Head(serial, digest, printable(fault), ike_daemon == "connected")
+
+    async def walk(self, table: mib.Table, columns: Sequence[mib.Object] = ()) -> Rows:
+        """The rows of a table, with all its columns unless some are given."""
+        rows: defaultdict[bytes, Row] = defaultdict(dict)
+        cursors = {column: OIDS[column.name] for column in columns or table.columns}
+        repetitions = 2  # what runs past the end of a small table is wasted
+        while cursors:
+            found = await self._read_on(list(cursors.values()), repetitions)
+            for column, varbind in zip(cycle(list(cursors)), found):
+                prefix = OIDS[column.name]
+                if varbind.tag == codec.END_OF_MIB_VIEW or not varbind.oid.startswith(prefix):
+                    cursors.pop(column, None)
+                elif column in cursors:
+                    row = rows[varbind.oid[len(prefix) :]]
+                    if column.name in row or len(rows) > _MAX_ROWS:
+                        raise MalformedError(f"{table.name} has no end")
+                    row[column.name] = varbinds.decode_value(column, varbind)
+                    cursors[column] = varbind.oid
+            repetitions = min(4 * repetitions, self.pdu_size)
+        return {varbinds.decode_index(table, index): row for index, row in rows.items()}
+
+    async def read_bindings(self) -> Row:
+        return _without_defaults(await self.get(*BINDING_COLUMNS))
+
+    async def read_rows(self) -> Rows:
+        """Every row that can be set. Secrets read as empty."""
+        rows = {BINDINGS: await self.read_bindings()}
+        tables = {OIDS[table.status.name]: table for table in mib.TABLES.values() if table.status}
+        firsts = await self._read(codec.GET_NEXT, list(tables), PATIENCE)
+        for (status, table), first in zip(tables.items(), firsts, strict=False):
+            if first.oid.startswith(status) and first.oid != status:
+                settable = [column for column in table.columns if column.access == "write"]
+                rows |= await self.walk(table, settable)
+        return {key: _without_defaults(row) for key, row in rows.items()}
+
+    async def commit(self, serial: int, changes: bytes) -> int:
+        """Make encoded changes once, if the gateway is still at `serial`. Returns the next.
+
+        The serial makes a repeated SET harmless, and the tag tells whose SET took effect.
+        """
+        self.pdus_sent += 1
+        tag = self._author + self.pdus_sent.to_bytes(4)
+        pdu = (
+            varbinds.encode_value("palisadeChangeSerial", serial)
+            + varbinds.encode_value("palisadeChangeTag", tag)
+            + changes
+        )
+        for _ in range(_SET_ATTEMPTS):
+            response = await self._session.request(codec.SET, pdu, [_SET_WAIT])
+            if response and response.status == "noError":
+                return (serial + 1) % _SERIALS
+
+            asked = time.monotonic()
+            values: dict[str, Any] = await self.get(
+                "palisadeChangeSerial", "palisadeChangeTag", "palisadeLastError", waits=_BUSY
+            )
+            present, last_tag, reason = values.values()
+            was_busy = time.monotonic() - asked > _SET_WAIT / 4
+            shrunk = self._adapt(len(changes), response, was_busy=was_busy)
+            if last_tag == tag:
+                return (serial + 1) % _SERIALS
+            if present != serial:
+                raise OvertakenError(by_us=last_tag.startswith(self._author))
+            if shrunk:
+                raise ShrunkError
+            if response:
+                raise self._refusal(response, reason)
+        raise GatewayError(
+            f"snmpd at {self._session.endpoint} answers reads, but no SET.\n"
+            "See its log, and the agent's."
+        )
+
+    def _adapt(self, size: int, response: Response | None, *, was_busy: bool) -> bool:
+        """Lower `pdu_size` if the fate of a SET of that size calls for it."""
+        before = self.pdu_size
+        if size <= SMALLEST_PDU:
+            return False
+        if response and response.status == "tooBig":
+            self.pdu_size = max(min(size, before) // 2, SMALLEST_PDU)
+        elif response is None and not was_busy:
+            self._losses += 1
+            if self._losses > 1:  # perhaps the path drops fragments
+                self.pdu_size = SMALLEST_PDU
+        return self.pdu_size < before
+
+    async def _read_on(self, oids: list[bytes], repetitions: int) -> list[VarBind]:
+        def fitting() -> int:
+            return max(1, min(repetitions, self.pdu_size // _TYPICAL_VARBIND // len(oids)))
+
+        if self.pdu_size > SMALLEST_PDU:
+            request = b"".join(map(codec.encode_varbind, oids))
+            response = await self._session.request(
+                codec.GET_BULK, request, PATIENCE[:3], repetitions=fitting()
+            )
+            if response and response.status == "noError":
+                return self._decode(response)
+            self.pdu_size = SMALLEST_PDU
+        return await self._read(codec.GET_BULK, oids, PATIENCE, fitting())
+
+    async def _read(
+        self, kind: Any, oids: list[bytes], waits: Sequence[float], repetitions: int = 0
+    ) -> list[VarBind]:
+        request = b"".join(map(codec.encode_varbind, oids))
+        response = await self._session.request(kind, request, waits, repetitions=repetitions)
+        if response is None:
+            raise await self._diagnose_silence()
+        if response.status == "genErr":
+            raise self._absent()
+        if response.status != "noError":
+            raise self._refusal(response, "")
+        return self._decode(response)
+
+    @staticmethod
+    def _decode(response: Response) -> list[VarBind]:
+        found = codec.decode_varbinds(response.varbinds)
+        if not found:
+            raise MalformedError("it is empty")
+        return found
+
+    async def _diagnose_silence(self) -> GatewayError:
+        """Requests with no varbinds involve snmpd alone, and give nothing away in clear."""
+        if await self._session.request(codec.GET, b"", PATIENCE[:1]):
+            return self._absent()
+        if await self._session.request(codec.GET, b"", PATIENCE[:1], encrypted=False):
+            return self._session.wrong_privacy()
+        return self._session.silence()
+
+    def _absent(self) -> AgentAbsentError:
+        return AgentAbsentError(
+            f"snmpd at {self._session.endpoint} answers, but palisade-agent does not.\n"
+            'Start the agent. Check that snmpd.conf has "master agentx", and that the user\'s view '
+            "includes Palisade's objects."
+        )
+
+    def _refusal(self, response: Response, reason: str) -> GatewayError:
+        if response.status in ("authorizationError", "noAccess"):
+            return CredentialsError(
+                f"snmpd at {self._session.endpoint} denies this user access ({response.status}).\n"
+                'Give it an "rwuser USER priv" line in snmpd.conf.'
+            )
+        # The agent's reason is stale after an error that snmpd made up by itself.
+        if not reason or response.status in ("genErr", "tooBig"):
+            reason = "it gave no reason"
+        return GatewayError(
+            f"the gateway refused ({response.status}): {printable(reason).rstrip('.')}.\n"
+            "See the agent's log. Nothing of the refused request took effect."
+        )
+
+
+def _without_defaults(row: Row) -> Row:
+    return {name: value for name, value in row.items() if value != DEFAULTS[name]}

@@ -1,0 +1,57 @@
+"""The SNMPv3 security protocols on offer, and their keys."""
+
+from dataclasses import dataclass, field
+
+from pyasn1.type import univ
+from pysnmp.entity import config
+
+AUTH_PROTOCOLS = {
+    "sha224": config.USM_AUTH_HMAC128_SHA224,
+    "sha256": config.USM_AUTH_HMAC192_SHA256,
+    "sha384": config.USM_AUTH_HMAC256_SHA384,
+    "sha512": config.USM_AUTH_HMAC384_SHA512,
+}
+PRIV_PROTOCOLS = {
+    "aes128": config.USM_PRIV_CFB128_AES,
+    "aes192": config.USM_PRIV_CFB192_AES_BLUMENTHAL,
+    "aes256": config.USM_PRIV_CFB256_AES_BLUMENTHAL,
+}
+
+
+@dataclass(frozen=True)
+class Credentials:
+    """A user's keys, localised: they open this one engine, and do not give away the passphrases."""
+
+    engine_id: bytes
+    user: str
+    auth_protocol: str
+    priv_protocol: str
+    auth_key: bytes = field(repr=False)
+    priv_key: bytes = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Login:
+    user: str
+    auth_passphrase: bytes = field(repr=False)
+    priv_passphrase: bytes = field(repr=False)
+    auth_protocol: str = "sha256"
+    priv_protocol: str = "aes128"
+
+    def localize(self, engine_id: bytes) -> Credentials:
+        engine = univ.OctetString(engine_id)
+        hash_ = AUTH_PROTOCOLS[self.auth_protocol]
+        auth = config.AUTH_SERVICES[hash_]
+        priv = config.PRIV_SERVICES[PRIV_PROTOCOLS[self.priv_protocol]]
+        auth_key = auth.localize_key(auth.hash_passphrase(self.auth_passphrase), engine)
+        priv_key = priv.localize_key(
+            hash_, priv.hash_passphrase(hash_, self.priv_passphrase), engine
+        )
+        return Credentials(
+            engine_id,
+            self.user,
+            self.auth_protocol,
+            self.priv_protocol,
+            bytes(auth_key),
+            bytes(priv_key),
+        )
