@@ -181,9 +181,17 @@ class Generator:
             else:
                 items.append(self.filter(self.remember()))
                 size -= 1
-        if depth == 0:  # last, because it would shadow nearly all that followed
-            items.append(negate(self.filter(self.remember())))
+        if depth == 0:  # broad rules come last, where they shadow only the default
+            items += [negate(self.broad(protocol)) for protocol in self.random.sample([6, 17], 2)]
         return items
+
+    def broad(self, protocol):
+        """A filter that is false for a quarter of the flows or so."""
+        rare = self.filter(self.remember())
+        plain = Filter(
+            rows.match(Protocol=protocol), lambda flow: not flow.ipv6 and flow.protocol == protocol
+        )
+        return self.compound(rows.any_of, any, [rare, negate(plain)])
 
     def group(self, outline, accepting, guards=()):
         """Give an outline its actions. Return the group, and the reference's list."""
