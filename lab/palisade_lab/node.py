@@ -12,6 +12,8 @@ from palisade_lab.inside import machine
 from palisade_lab.inside.wire import Capture
 from palisade_lab.lab import Lab
 
+MACS = ("02:00:00:00:00:01", "02:00:00:00:00:02")
+
 # The kernel delays the carrier of a veth whose two ends have the same index by up to a second.
 _interface_indexes = itertools.count(10)
 
@@ -71,7 +73,7 @@ class Node:
 
 @dataclass(frozen=True)
 class End:
-    """One end of a link. Its addresses pair up with those of the other end."""
+    """One end of a link. Its addresses, of which one is IPv4, pair up with the other end's."""
 
     node: Node
     interface: str
@@ -81,10 +83,14 @@ class End:
     answers_for: Sequence[str] = ()
     """Prefixes in which every address is this node's, but for the other end's."""
 
-    def commands(self, peer: "End") -> list[str]:
+    def commands(self, peer: "End", mac: str, peer_mac: str) -> list[str]:
         device = f"dev {self.interface}"
         via = {":" in address: address for address in peer.addresses}
-        commands = [f"link set {device} up"]
+        commands = [
+            f"link set {device} address {mac} up",
+            # Traffic that is already flowing would ask before the peer is ready, and wait a second.
+            f"neighbour replace {via[False]} lladdr {peer_mac} {device} nud permanent",
+        ]
         for own, other in zip(self.addresses, peer.addresses, strict=True):
             commands.append(f"address add {own} peer {other} {device}")
             # IPv6 adds its own route to the peer only later; and this one beats `answers_for`.
@@ -102,9 +108,9 @@ def plug(links: Sequence[Link]) -> None:
     commands: dict[Node, list[str]] = {}
     interfaces: dict[Node, list[str]] = {}
     for link in links:
-        for end, peer in (link, link[::-1]):
+        for (end, peer), macs in ((link, MACS), (link[::-1], MACS[::-1])):
             end.node.links[end.interface] = link
-            commands.setdefault(end.node, []).extend(end.commands(peer))
+            commands.setdefault(end.node, []).extend(end.commands(peer, *macs))
             interfaces.setdefault(end.node, []).append(end.interface)
     cables = [
         [(end.node.machine, end.interface, next(_interface_indexes)) for end in link]

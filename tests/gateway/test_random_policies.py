@@ -20,10 +20,10 @@ def interface(address):
 def deploy(gateway, generator, shape, stateful):
     """Bind a random policy, and return the reference's list for each direction and interface."""
     outline = generator.outline(RULES)
-    ingress = egress = generator.group(outline, 0.55 if shape == "one group" else 0.7)
+    ingress = egress = generator.group(outline, 0.55 if shape == "one group" else 0.8)
     if shape != "one group":
         other = outline if shape == "same filters" else generator.outline(RULES // 2)
-        egress = generator.group(other, 0.7)
+        egress = generator.group(other, 0.8)
     gateway.snmp.create(bind(ingress=ingress[0], egress=egress[0], stateful=stateful))
     lists = {
         (direction, name): bound[1]

@@ -158,9 +158,7 @@ class Machine:
 
     def write(self, path: str, text: str) -> None:
         self._enter()
-        if not Path(path).resolve().is_relative_to("/run") and not path.startswith(
-            "/proc/sys/net/"
-        ):
+        if not any(map(Path(path).resolve().is_relative_to, ["/run", "/proc/sys/net"])):
             raise LabError(f"{path} belongs to the host. Write under /run or /proc/sys/net.")
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         Path(path).write_text(text)
