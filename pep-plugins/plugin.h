@@ -25,7 +25,8 @@ struct plugin {
 
     const struct table_rules *const *rules; /* the tables that it serves; ends with NULL */
 
-    /* One of these two. `row` is active, or NULL for a scalar. */
+    /* One of these three. `row` is active, or NULL for a scalar. */
+    const struct action *constant;
     const struct expr *(*filter)(struct planner *planner, const struct row *row);
     /* Called once for each name, the first index. A row that it needs may be missing, since
      * volatile rows do not outlive a restart; then the action is to drop. */

@@ -14,6 +14,12 @@ struct key {
     uint32_t ids[KEY_MAX];
 };
 
+/* The same, borrowed from a key, a row or an OID. */
+struct instance {
+    const uint32_t *ids;
+    size_t length;
+};
+
 /* An index value that is a string, copied out of the key. NUL follows it, and none is in it. */
 struct name {
     char text[KEY_MAX];
@@ -43,11 +49,20 @@ void key_set(struct key *key, const uint32_t *ids, size_t length);
 void key_add_number(struct key *key, uint32_t number);
 void key_add_name(struct key *key, const char *name);
 
+int instance_compare(const struct instance *a, const struct instance *b);
+bool instance_starts_with(const struct instance *instance, const struct instance *start);
+
+/* Names the rows of `table` that start with these identifiers. */
+uint64_t instance_hash(const struct table *table, const uint32_t *ids, size_t length);
+
 /* `values` has one element for each of the table's columns. Free the row with g_free(). */
 struct row *row_new(const struct table *table, const struct key *key, const struct value *values);
 
+/* Fills `values` with one element for each column. */
+void row_values(const struct row *row, struct value *values);
+
 const struct table *row_table(const struct row *row);
-const uint32_t *row_ids(const struct row *row, size_t *length);
+const struct instance *row_instance(const struct row *row);
 void row_key(const struct row *row, struct key *key);
 bool row_is_active(const struct row *row);
 bool row_is_persistent(const struct row *row);
@@ -61,6 +76,8 @@ const char *row_text(const struct row *row, const struct column *column);
 struct address row_address(const struct row *row, const struct column *column);
 
 /* The parts of the index. */
+uint32_t key_index_number(const struct table *table, const struct key *key,
+                          const struct column *column);
 uint32_t row_index_number(const struct row *row, const struct column *column);
 struct name row_index_name(const struct row *row, const struct column *column);
 

@@ -64,6 +64,12 @@ struct table {
     const struct column *changed; /* the ...LastChanged column, or NULL */
 };
 
+static inline bool column_holds_bytes(const struct column *column)
+{
+    return column->syntax == SYNTAX_OCTETS || column->syntax == SYNTAX_TEXT ||
+           column->syntax == SYNTAX_OID;
+}
+
 /* "mib.h" also declares:
  *
  *   enum { MIB_TABLE_COUNT = ..., MIB_COLUMN_COUNT = ... };

@@ -1,6 +1,7 @@
 /* All rows, in instance order. Look-ups take logarithmic time. */
 #pragma once
 
+#include "store/read_set.h"
 #include "store/rules.h"
 
 /* What the store serves. A table without rules is not served. */
@@ -27,9 +28,9 @@ size_t store_count(const struct store *store, const struct table *table);
 const struct row *store_first(struct store *store, const struct table *table,
                               const struct key *prefix);
 const struct row *store_next(struct store *store, const struct row *row, const struct key *prefix);
-#define store_each(row, store, table, prefix)                                                      \
-    for (const struct row *row = store_first(store, table, prefix); (row) != NULL;                 \
-         (row) = store_next(store, row, prefix))
+#define store_each(each, store, table, prefix)                                                     \
+    for (const struct row *each = store_first(store, table, prefix); (each) != NULL;               \
+         (each) = store_next(store, each, prefix))
 
 /* The first active row whose first index is `name`, or NULL. */
 const struct row *store_named(struct store *store, const struct table *table, const char *name);
@@ -39,9 +40,11 @@ const struct row *store_named(struct store *store, const struct table *table, co
 struct row *store_swap(struct store *store, const struct table *table, const struct key *key,
                        struct row *row);
 
+/* Removes every row of a table that has no links. */
+void store_clear(struct store *store, const struct table *table);
+
 /* How many active rows link to exactly this target. */
 unsigned store_referrers(const struct store *store, const struct target *target);
 
-/* Until called again with NULL, notes in `reads` what store_first() and its kin are asked for. */
-struct read_set;
+/* Until called again with NULL, notes in `reads` what the look-ups above are asked for. */
 void store_watch(struct store *store, struct read_set *reads);

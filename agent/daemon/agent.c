@@ -1,0 +1,133 @@
+#include "daemon/agent.h"
+
+#include "base/error.h"
+#include "daemon/bindings.h"
+#include "daemon/commit.h"
+#include "mib.h"
+#include "netfilter/packet_log.h"
+#include "plan/catalog.h"
+
+#include <string.h>
+
+enum { TICK_MS = 500 };
+
+static void follow_interfaces(struct agent *agent)
+{
+    if (store_count(agent->store, &spdEndpointToGroupTable) == 0)
+        return;
+    g_autoptr(GError) error = NULL;
+    struct host *host = host_read(false, &error);
+    struct transaction *moves = transaction_new(agent->store);
+    if (host)
+        bindings_follow(moves, agent->store, host);
+    transaction_apply(moves);
+    if (transaction_changes(moves)->len != 0 &&
+        !ledger_record(&agent->ledger, moves, false, &agent->ledger.stamp, NULL, &error))
+        transaction_revert(moves);
+    if (error)
+        g_warning("cannot renumber the per-interface bindings: %s", error->message);
+    transaction_free(moves);
+    host_free(host);
+}
+
+static void keep_up(struct agent *agent)
+{
+    struct enforcer *enforcer = &agent->enforcer;
+    if (agent->commit)
+        return;
+    if (agent->host_changes & HOST_INTERFACES)
+        follow_interfaces(agent);
+    if (agent->stale || enforcer->failure || (agent->host_changes & enforcer->plan->host_facts))
+        enforcer_restore(enforcer);
+    agent->host_changes = 0;
+    agent->stale = false;
+}
+
+static void repair(struct agent *agent)
+{
+    struct netfilter *netfilter = agent->enforcer.netfilter;
+    if (agent->commit || !netfilter_disturbed(netfilter))
+        return;
+    uint64_t commits = netfilter_commits(netfilter);
+    enforcer_restore(&agent->enforcer);
+    if (netfilter_commits(netfilter) != commits && agent->enforcer.failure == NULL) {
+        agent->repairs++;
+        g_warning("another program removed or displaced the agent's iptables rules; restored them");
+    }
+}
+
+static gboolean on_tick(void *data)
+{
+    struct agent *agent = data;
+    commit_end_if_forsaken(agent);
+    repair(agent);
+    keep_up(agent);
+    return G_SOURCE_CONTINUE;
+}
+
+static void on_host_change(unsigned changes, void *data)
+{
+    struct agent *agent = data;
+    agent->host_changes |= changes;
+    keep_up(agent);
+}
+
+void agent_learn_snmp_ports(struct agent *agent, const GArray *ports)
+{
+    GArray *known = agent->enforcer.snmp_ports;
+    if (agent->options->snmp_ports->len != 0 || ports->len == 0 ||
+        (ports->len == known->len &&
+         memcmp(ports->data, known->data, ports->len * sizeof(uint16_t)) == 0))
+        return;
+    g_array_append_vals(g_array_set_size(known, 0), ports->data, ports->len);
+    agent->stale = true;
+    keep_up(agent);
+}
+
+static bool start_enforcing(struct agent *agent, GError **error)
+{
+    g_autoptr(GBytes) numbering = ledger_numbering(&agent->ledger);
+    enforcer_init(&agent->enforcer, agent->options, agent->store, numbering);
+
+    /* Watching starts first, so that no change falls between it and the plan. */
+    agent->host_watch = host_watch_new(on_host_change, agent, error);
+    if (agent->host_watch == NULL)
+        return false;
+    enforcer_restore(&agent->enforcer);
+    if (agent->enforcer.plan == NULL)
+        return fail(error, "%s", agent->enforcer.failure);
+    follow_interfaces(agent);
+
+    g_autoptr(GError) no_log = NULL;
+    agent->packet_log = packet_log_new(&no_log);
+    if (no_log)
+        g_warning("%s", no_log->message);
+    agent->tick = g_timeout_add(TICK_MS, on_tick, agent);
+    return true;
+}
+
+struct agent *agent_start(const struct options *options, GError **error)
+{
+    struct agent *agent = g_new0(struct agent, 1);
+    agent->options = options;
+    agent->store = store_new(agent_catalog());
+    if (ledger_open(&agent->ledger, options->state_dir, agent->store, error) &&
+        start_enforcing(agent, error))
+        return agent;
+    agent_stop(agent);
+    return NULL;
+}
+
+void agent_stop(struct agent *agent)
+{
+    commit_end(agent);
+    g_clear_handle_id(&agent->tick, g_source_remove);
+    g_clear_pointer(&agent->packet_log, packet_log_free);
+    g_clear_pointer(&agent->host_watch, host_watch_free);
+    if (agent->enforcer.store)
+        enforcer_clear(&agent->enforcer);
+    ledger_close(&agent->ledger);
+    store_free(agent->store);
+    g_free(agent->last_error);
+    g_free(agent);
+}

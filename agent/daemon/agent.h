@@ -1,0 +1,32 @@
+/* The running agent: its parts, and the upkeep between SETs. */
+#pragma once
+
+#include "daemon/enforcer.h"
+#include "daemon/ledger.h"
+
+struct agent {
+    const struct options *options;
+    struct store *store;
+    struct ledger ledger;
+    struct enforcer enforcer;
+
+    struct commit *commit; /* the SET in progress; upkeep waits for it */
+    char *last_error;
+    uint32_t repairs;
+
+    struct host_watch *host_watch;
+    struct packet_log *packet_log;
+    unsigned host_changes; /* enum host_change: not yet acted on */
+    bool stale;            /* the plan's inputs have changed */
+    guint tick;
+};
+
+/* Loads the stored policy and enforces it. Fails if it cannot be loaded or planned; whether the
+ * kernel took it is in enforcer.failure. */
+struct agent *agent_start(const struct options *options, GError **error);
+
+/* Leaves the kernel as it is. */
+void agent_stop(struct agent *agent);
+
+/* Tells the agent which UDP ports (uint16_t) snmpd listens on. */
+void agent_learn_snmp_ports(struct agent *agent, const GArray *ports);

@@ -1,0 +1,226 @@
+#include "daemon/commit.h"
+
+#include "daemon/bindings.h"
+#include "mib.h"
+
+#include <string.h>
+
+enum { FORSAKEN_AFTER_SECONDS = 30 };
+
+struct commit {
+    struct transaction *transaction;
+    struct stamp stamp, former_stamp;
+    size_t first_position;    /* of the bindings that go into the transaction */
+    size_t relevant_position; /* of a row that the plan depends on */
+    size_t release_position;
+    struct plan *plan; /* NULL if the one in force still holds */
+    bool applied;
+    gint64 last_heard;
+};
+
+void commit_begin(struct agent *agent)
+{
+    commit_end(agent);
+    agent->commit = g_new(struct commit, 1);
+    *agent->commit = (struct commit){
+        .transaction = transaction_new(agent->store),
+        .stamp = {.serial = (agent->ledger.stamp.serial + 1) & INT32_MAX},
+        .former_stamp = agent->ledger.stamp,
+        .last_heard = g_get_monotonic_time(),
+    };
+}
+
+void commit_end(struct agent *agent)
+{
+    struct commit *commit = g_steal_pointer(&agent->commit);
+    if (commit == NULL)
+        return;
+    g_clear_pointer(&commit->plan, plan_free);
+    transaction_free(commit->transaction);
+    g_free(commit);
+}
+
+void commit_end_if_forsaken(struct agent *agent)
+{
+    if (agent->commit && g_get_monotonic_time() - agent->commit->last_heard >
+                             FORSAKEN_AFTER_SECONDS * G_TIME_SPAN_SECOND)
+        commit_end(agent);
+}
+
+static bool check_open(const struct agent *agent, struct fault *fault)
+{
+    return agent->commit || refuse_as(fault, REFUSAL_COMMIT_FAILED, NULL, NULL,
+                                      "snmpd left the SET waiting too long. Send it again.");
+}
+
+bool commit_put(struct agent *agent, const struct column *column, const struct key *key,
+                struct value value, size_t position, struct fault *fault)
+{
+    struct commit *commit = agent->commit;
+    if (!check_value(agent->store, column, key, value, fault))
+        return false;
+
+    if (column == &palisadeChangeSerial)
+        return value.number == commit->former_stamp.serial ||
+               refuse(fault, NULL, column,
+                      "is %u now, so this SET is a repeat or another came first. Read again.",
+                      commit->former_stamp.serial);
+    if (column == &palisadeChangeTag) {
+        commit->stamp.tag_size = (uint32_t)value.size;
+        memcpy(commit->stamp.tag, value.data, value.size);
+    } else if (column == &palisadeRelease) {
+        commit->release_position = value.number == palisadeRelease_release ? position : 0;
+    } else {
+        commit->first_position = commit->first_position ? commit->first_position : position;
+        transaction_put(commit->transaction, column, key, value, position);
+    }
+    return true;
+}
+
+static bool binds(const struct transaction *transaction)
+{
+    const GPtrArray *changes = transaction_changes(transaction);
+    for (size_t i = 0; i < changes->len; i++) {
+        const struct change *change = changes->pdata[i];
+        if (change->table == &mib_scalars && (change->values[palisadeIngressState.slot].present ||
+                                              change->values[palisadeEgressState.slot].present))
+            return true;
+    }
+    return false;
+}
+
+static bool complete(struct agent *agent, struct fault *fault)
+{
+    struct commit *commit = agent->commit;
+    if (!bindings_complete(commit->transaction, fault))
+        return false;
+    if (commit->release_position == 0)
+        return true;
+    if (binds(commit->transaction))
+        return refuse(fault, NULL, &palisadeRelease,
+                      "one SET cannot both release and bind. Send two.");
+    bindings_release(commit->transaction, agent->store);
+    return true;
+}
+
+/* The first change that the plan in force depends on, or NULL. */
+static const struct change *relevant_change(const struct agent *agent)
+{
+    const GPtrArray *changes = transaction_changes(agent->commit->transaction);
+    for (size_t i = 0; i < changes->len; i++) {
+        const struct change *change = changes->pdata[i];
+        const struct row *row = change->after ? change->after : change->before;
+        if (row && read_set_covers(agent->enforcer.plan->reads, row))
+            return change;
+    }
+    return NULL;
+}
+
+static bool make_plan(struct agent *agent, struct fault *fault)
+{
+    struct commit *commit = agent->commit;
+    const struct change *change = relevant_change(agent);
+    if (change == NULL)
+        return true;
+    commit->relevant_position = transaction_blame(
+        commit->transaction, &(struct fault){.table = change->table, .key = change->key});
+
+    g_autoptr(GError) error = NULL;
+    commit->plan = enforcer_plan(&agent->enforcer, &error);
+    if (commit->plan == NULL)
+        return refuse_as(fault, REFUSAL_RESOURCE_UNAVAILABLE, NULL, NULL, "%s", error->message);
+
+    /* A fault that was there before is not this SET's, and must not stand in its way. */
+    const struct plan *former = agent->enforcer.plan;
+    *fault = commit->plan->fault;
+    return !commit->plan->faulty ||
+           (former->faulty && strcmp(former->fault.reason, fault->reason) == 0);
+}
+
+bool commit_check(struct agent *agent, struct fault *fault)
+{
+    struct commit *commit = agent->commit;
+    if (!check_open(agent, fault))
+        return false;
+    if (!complete(agent, fault) || !transaction_prepare(commit->transaction, fault))
+        return false;
+    bool planned = make_plan(agent, fault);
+    transaction_revert(commit->transaction);
+    commit->last_heard = g_get_monotonic_time();
+    return planned;
+}
+
+size_t commit_blame(const struct agent *agent, const struct fault *fault)
+{
+    const struct commit *commit = agent->commit;
+    if (commit == NULL)
+        return 1;
+    size_t candidates[] = {
+        fault->column == &palisadeRelease ? commit->release_position : 0,
+        transaction_blame(commit->transaction, fault),
+        commit->relevant_position,
+        commit->first_position,
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(candidates); i++)
+        if (candidates[i] != 0)
+            return candidates[i];
+    return 1;
+}
+
+static void forget_destroyed_rules(struct agent *agent)
+{
+    const GPtrArray *changes = transaction_changes(agent->commit->transaction);
+    for (size_t i = 0; i < changes->len; i++) {
+        const struct change *change = changes->pdata[i];
+        if (change->table == &spdRuleDefinitionTable && change->before && !change->after)
+            netfilter_forget_counter(agent->enforcer.netfilter,
+                                     row_index_name(change->before, &spdRuleDefName).text);
+    }
+}
+
+bool commit_apply(struct agent *agent, struct fault *fault)
+{
+    struct commit *commit = agent->commit;
+    if (!check_open(agent, fault))
+        return false;
+
+    /* Should the agent die before the disk has the change, it starts with the former rows and
+     * returns the kernel to them; the manager has had no answer. */
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GBytes) numbering = commit->plan ? numbering_save(commit->plan->numbering) : NULL;
+    transaction_apply(commit->transaction);
+    if ((commit->plan && !enforcer_switch(&agent->enforcer, commit->plan, &error)) ||
+        !ledger_record(&agent->ledger, commit->transaction, false, &commit->stamp, numbering,
+                       &error)) {
+        transaction_revert(commit->transaction);
+        if (commit->plan)
+            enforcer_restore(&agent->enforcer);
+        return refuse_as(fault, REFUSAL_COMMIT_FAILED, NULL, NULL, "%s", error->message);
+    }
+
+    if (commit->plan)
+        enforcer_settle(&agent->enforcer, g_steal_pointer(&commit->plan));
+    forget_destroyed_rules(agent);
+    commit->applied = true;
+    commit->last_heard = g_get_monotonic_time();
+    return true;
+}
+
+bool commit_undo(struct agent *agent, struct fault *fault)
+{
+    struct commit *commit = agent->commit;
+    if (commit == NULL || !commit->applied)
+        return true;
+    commit->applied = false;
+    transaction_revert(commit->transaction);
+    enforcer_restore(&agent->enforcer);
+
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GBytes) numbering = numbering_save(agent->enforcer.plan->numbering);
+    if (ledger_record(&agent->ledger, commit->transaction, true, &commit->former_stamp, numbering,
+                      &error))
+        return true;
+    transaction_apply(commit->transaction); /* stay with what the disk holds */
+    enforcer_restore(&agent->enforcer);
+    return refuse_as(fault, REFUSAL_UNDO_FAILED, NULL, NULL, "%s", error->message);
+}

@@ -1,0 +1,82 @@
+#include "daemon/enforcer.h"
+
+#include "mib.h"
+
+enum { STANDARD_SNMP_PORT = 161 };
+
+void enforcer_init(struct enforcer *enforcer, const struct options *options, struct store *store,
+                   GBytes *saved_numbering)
+{
+    *enforcer = (struct enforcer){
+        .options = options,
+        .store = store,
+        .netfilter = netfilter_new(&options->marks),
+        .ipsec = ipsec_new(options->vici, options->state_dir, &options->marks),
+        .snmp_ports = g_array_copy(options->snmp_ports),
+        .saved_numbering = numbering_load(saved_numbering),
+    };
+    uint16_t standard = STANDARD_SNMP_PORT;
+    if (enforcer->snmp_ports->len == 0)
+        g_array_append_val(enforcer->snmp_ports, standard);
+}
+
+void enforcer_clear(struct enforcer *enforcer)
+{
+    ipsec_free(enforcer->ipsec);
+    netfilter_free(enforcer->netfilter);
+    g_array_unref(enforcer->snmp_ports);
+    numbering_free(enforcer->saved_numbering);
+    g_clear_pointer(&enforcer->plan, plan_free);
+    g_free(enforcer->failure);
+}
+
+struct plan *enforcer_plan(struct enforcer *enforcer, GError **error)
+{
+    struct host *host =
+        host_read(store_count(enforcer->store, &spdEndpointToGroupTable) > 0, error);
+    if (host == NULL)
+        return NULL;
+    struct plan *plan = plan_make(&(struct plan_inputs){
+        .store = enforcer->store,
+        .host = host,
+        .numbering = enforcer->plan ? enforcer->plan->numbering : enforcer->saved_numbering,
+        .max_tunnel = enforcer->options->marks.max_tunnel,
+        .managers = enforcer->options->managers,
+        .snmp_ports = enforcer->snmp_ports,
+    });
+    host_free(host);
+    return plan;
+}
+
+bool enforcer_switch(struct enforcer *enforcer, const struct plan *plan, GError **error)
+{
+    return ipsec_stage(enforcer->ipsec, plan->tunnels, error) &&
+           netfilter_enforce(enforcer->netfilter, plan, error);
+}
+
+void enforcer_settle(struct enforcer *enforcer, struct plan *plan)
+{
+    plan_shrink(plan);
+    ipsec_settle(enforcer->ipsec, plan->tunnels);
+    g_clear_pointer(&enforcer->plan, plan_free);
+    enforcer->plan = plan;
+    g_clear_pointer(&enforcer->failure, g_free);
+}
+
+void enforcer_restore(struct enforcer *enforcer)
+{
+    /* The packet filter comes first here: it fails closed without the SAs, and must not wait for
+     * them. ipsec_settle() adds what is missing. */
+    g_autoptr(GError) error = NULL;
+    g_autofree char *former = g_steal_pointer(&enforcer->failure);
+    struct plan *plan = enforcer_plan(enforcer, &error);
+    if (plan) {
+        netfilter_enforce(enforcer->netfilter, plan, &error);
+        enforcer_settle(enforcer, plan);
+    }
+    if (error == NULL)
+        return;
+    enforcer->failure = g_strdup(error->message);
+    if (g_strcmp0(former, error->message) != 0)
+        g_warning("the stored policy is not in force: %s", error->message);
+}

@@ -1,0 +1,35 @@
+/* Brings the kernel and the IKE daemon to a plan, in an order that no packet can fall between:
+ * add SAs, switch the packet filter, remove SAs. */
+#pragma once
+
+#include "daemon/options.h"
+#include "ipsec/ipsec.h"
+#include "netfilter/netfilter.h"
+
+struct enforcer {
+    const struct options *options;
+    struct store *store;
+    struct netfilter *netfilter;
+    struct ipsec *ipsec;
+    GArray *snmp_ports; /* uint16_t */
+
+    struct numbering *saved_numbering; /* until there is a plan */
+    struct plan *plan;                 /* the one in force, shrunk */
+    char *failure;                     /* why the kernel is not at that plan, or NULL */
+};
+
+void enforcer_init(struct enforcer *enforcer, const struct options *options, struct store *store,
+                   GBytes *saved_numbering);
+void enforcer_clear(struct enforcer *enforcer);
+
+/* A plan for the rows that the store holds now. */
+struct plan *enforcer_plan(struct enforcer *enforcer, GError **error);
+
+/* The first two steps. Follow with enforcer_settle(), or else with enforcer_restore(). */
+bool enforcer_switch(struct enforcer *enforcer, const struct plan *plan, GError **error);
+
+/* The last step. The enforcer takes the plan over. */
+void enforcer_settle(struct enforcer *enforcer, struct plan *plan);
+
+/* Enforces the store's rows as far as it can, and sets or clears `failure`. */
+void enforcer_restore(struct enforcer *enforcer);

@@ -1,0 +1,80 @@
+#include "daemon/ledger.h"
+
+#include "base/error.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/random.h>
+
+#define FACT_DIGEST_KEY "digest-key"
+#define FACT_STAMP "stamp"
+#define FACT_NUMBERING "tunnel-numbers"
+
+static bool read_fact(struct state *state, const char *name, void *into, size_t size)
+{
+    g_autoptr(GBytes) fact = state_fact(state, name);
+    if (fact == NULL || g_bytes_get_size(fact) != size)
+        return false;
+    memcpy(into, g_bytes_get_data(fact, NULL), size);
+    return true;
+}
+
+/* The serial starts anywhere, so that a manager cannot mistake a new state for an old one. */
+static bool start_afresh(struct ledger *ledger, GError **error)
+{
+    if (getrandom(ledger->digest.key, sizeof ledger->digest.key, 0) < 0)
+        return fail(error, "cannot make the digest's key: %s", g_strerror(errno));
+    ledger->stamp = (struct stamp){.serial = (uint32_t)g_random_int_range(0, INT32_MAX / 2)};
+    state_begin(ledger->state);
+    state_write_fact(ledger->state, FACT_DIGEST_KEY, ledger->digest.key, sizeof ledger->digest.key);
+    state_write_fact(ledger->state, FACT_STAMP, &ledger->stamp, sizeof ledger->stamp);
+    return state_commit(ledger->state, error);
+}
+
+bool ledger_open(struct ledger *ledger, const char *directory, struct store *store, GError **error)
+{
+    struct state *state = ledger->state = state_open(directory, error);
+    if (state == NULL || !state_load(state, store, error))
+        return false;
+    bool known = read_fact(state, FACT_DIGEST_KEY, ledger->digest.key, sizeof ledger->digest.key) &&
+                 read_fact(state, FACT_STAMP, &ledger->stamp, sizeof ledger->stamp) &&
+                 ledger->stamp.tag_size <= TAG_MAX;
+    if (!known && !start_afresh(ledger, error))
+        return false;
+    digest_store(&ledger->digest, store);
+    return true;
+}
+
+void ledger_close(struct ledger *ledger)
+{
+    g_clear_pointer(&ledger->state, state_close);
+}
+
+GBytes *ledger_numbering(struct ledger *ledger)
+{
+    return state_fact(ledger->state, FACT_NUMBERING);
+}
+
+bool ledger_record(struct ledger *ledger, const struct transaction *transaction, bool undone,
+                   const struct stamp *stamp, GBytes *numbering, GError **error)
+{
+    const GPtrArray *changes = transaction_changes(transaction);
+    struct digest digest = ledger->digest;
+    state_begin(ledger->state);
+    for (size_t i = 0; i < changes->len; i++) {
+        const struct change *change = changes->pdata[i];
+        state_write_row(ledger->state, undone ? change->after : change->before,
+                        undone ? change->before : change->after);
+        digest_toggle(&digest, change->before);
+        digest_toggle(&digest, change->after);
+    }
+    state_write_fact(ledger->state, FACT_STAMP, stamp, sizeof *stamp);
+    if (numbering)
+        state_write_fact(ledger->state, FACT_NUMBERING, g_bytes_get_data(numbering, NULL),
+                         g_bytes_get_size(numbering));
+    if (!state_commit(ledger->state, error))
+        return false;
+    ledger->digest = digest;
+    ledger->stamp = *stamp;
+    return true;
+}

@@ -1,0 +1,20 @@
+/* The command line, and the file that --config names. */
+#pragma once
+
+#include "base/marks.h"
+
+#include <glib.h>
+
+struct options {
+    char *agentx, *state_dir, *vici;
+    GArray *managers;   /* struct prefix */
+    GArray *snmp_ports; /* uint16_t; if empty, those that snmpd turns out to listen on */
+    struct marks marks;
+    bool once, help, version;
+};
+
+/* Clear the options afterwards, whatever the result. */
+bool options_parse(struct options *options, int argc, char **argv, GError **error);
+void options_clear(struct options *options);
+
+void options_print_help(void);

@@ -1,0 +1,96 @@
+/* palisade-agent: enforces RFC 4807's tables on a Linux gateway. See docs/architecture.md. */
+#include "daemon/agent.h"
+#include "snmp/subagent.h"
+
+#include <glib-unix.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+enum { EXIT_USAGE = 2 };
+
+/* Net-SNMP blocks while snmpd is frozen, so it has a thread of its own. Only one thread runs the
+ * agent's code at a time: the main one holds this lock whenever it is not waiting. */
+static GMutex agent_lock;
+
+static gint poll_unlocked(GPollFD *fds, guint count, gint timeout)
+{
+    g_mutex_unlock(&agent_lock);
+    gint ready = g_poll(fds, count, timeout);
+    g_mutex_lock(&agent_lock);
+    return ready;
+}
+
+static void write_log(const char *domain G_GNUC_UNUSED, GLogLevelFlags level, const char *message,
+                      void *data G_GNUC_UNUSED)
+{
+    const char *label = "";
+    if (level & (G_LOG_LEVEL_ERROR | G_LOG_LEVEL_CRITICAL))
+        label = "CRITICAL: ";
+    else if (level & G_LOG_LEVEL_WARNING)
+        label = "warning: ";
+    if ((level & G_LOG_LEVEL_DEBUG) == 0)
+        fprintf(stderr, "palisade-agent: %s%s\n", label, message);
+}
+
+static gboolean on_signal(void *loop)
+{
+    g_main_loop_quit(loop);
+    return G_SOURCE_CONTINUE;
+}
+
+static void serve(struct agent *agent)
+{
+    g_autoptr(GMainLoop) loop = g_main_loop_new(NULL, FALSE);
+    guint signals[] = {g_unix_signal_add(SIGTERM, on_signal, loop),
+                       g_unix_signal_add(SIGINT, on_signal, loop)};
+    g_main_context_set_poll_func(NULL, poll_unlocked);
+
+    g_mutex_lock(&agent_lock);
+    struct subagent *subagent = subagent_start(agent, &agent_lock);
+    g_main_loop_run(loop);
+    g_mutex_unlock(&agent_lock);
+    subagent_stop(subagent);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(signals); i++)
+        g_source_remove(signals[i]);
+}
+
+static int run(const struct options *options)
+{
+    g_autoptr(GError) error = NULL;
+    struct agent *agent = agent_start(options, &error);
+    if (agent == NULL) {
+        g_message("%s", error->message);
+        return EXIT_FAILURE;
+    }
+    int status = options->once && agent->enforcer.failure ? EXIT_FAILURE : EXIT_SUCCESS;
+    if (!options->once)
+        serve(agent);
+    agent_stop(agent);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    g_log_set_default_handler(write_log, NULL);
+    signal(SIGPIPE, SIG_IGN); /* snmpd or charon may go at any moment */
+    umask(077);
+
+    struct options options;
+    g_autoptr(GError) error = NULL;
+    int status = EXIT_SUCCESS;
+    if (!options_parse(&options, argc, argv, &error)) {
+        g_message("%s", error->message);
+        status = EXIT_USAGE;
+    } else if (options.help) {
+        options_print_help();
+    } else if (options.version) {
+        puts("palisade-agent " PALISADE_VERSION);
+    } else {
+        status = run(&options);
+    }
+    options_clear(&options);
+    return status;
+}

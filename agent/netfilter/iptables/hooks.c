@@ -1,0 +1,224 @@
+/* All judging is in the mangle table, because only one table can be replaced in one step.
+ *
+ *   PREROUTING   steer
+ *   INPUT        check the SA it came by; exemptions; judge ingress
+ *   FORWARD      check the SA it came by; judge ingress and egress
+ *   OUTPUT       steer
+ *   POSTROUTING  for the gateway's own packets, exemptions and egress; check the SA it goes by
+ *
+ * Each judging hook comes after DNAT and before SNAT, and knows the real interfaces. */
+#include "netfilter/iptables/hooks.h"
+
+#include "netfilter/iptables/steering.h"
+#include "netfilter/netfilter.h"
+
+#include <netinet/icmp6.h>
+#include <netinet/ip_icmp.h>
+
+#define LOOPBACK "lo"
+enum { MLD2_LISTENER_REPORT = 143 };
+
+static const uint8_t neighbour_messages[] = {
+    ND_NEIGHBOR_SOLICIT, ND_NEIGHBOR_ADVERT,  ND_ROUTER_SOLICIT,      ND_ROUTER_ADVERT,
+    MLD_LISTENER_QUERY,  MLD_LISTENER_REPORT, MLD_LISTENER_REDUCTION, MLD2_LISTENER_REPORT,
+};
+
+static bool has_tunnels(const struct walker *walker)
+{
+    return walker->plan->tunnels->len != 0;
+}
+
+/* FORWARD leaves this bit for POSTROUTING, which cannot otherwise tell whose packet it has. */
+static uint32_t judged(const struct walker *walker)
+{
+    return walker->marks->ask_ingress;
+}
+
+static const struct chain *ask(struct walker *walker, uint32_t asks, const struct binding *binding,
+                               enum view view)
+{
+    if (!binding->managed)
+        return NULL;
+    struct draft *draft = chain_begin(walker->ruleset, "ask");
+    walk(walker, draft, asks, binding->judge[walker->ruleset->family], view);
+    unless_mark(draft, 0, walker->asks);
+    count_as(draft, COUNTER_DEFAULT);
+    then_drop(draft);
+    return chain_end(draft);
+}
+
+/* Judges a packet that crosses the port in this direction; with `one_walk`, in both. */
+static const struct chain *judge(struct walker *walker, const struct port *port,
+                                 enum direction direction, bool one_walk)
+{
+    enum direction opposite = direction == INGRESS ? EGRESS : INGRESS;
+    const struct binding *binding = &port->bindings[direction];
+    uint32_t own = one_walk ? walker->asks : walker_ask(walker, direction);
+    uint32_t other = one_walk ? walker->asks : walker_ask(walker, opposite);
+    if (!binding->stateful)
+        return ask(walker, own, binding, VIEW_HEADER);
+
+    struct draft *draft = chain_begin(walker->ruleset, "flow");
+    if_flow(draft, FLOW_ORIGINAL);
+    then_goto(draft, ask(walker, own, binding, VIEW_FLOW));
+    if_flow(draft, FLOW_REPLY);
+    then_goto(draft, ask(walker, other, &port->bindings[opposite], VIEW_FLOW));
+    count_as(draft, COUNTER_UNTRACKED);
+    then_drop(draft);
+    return chain_end(draft);
+}
+
+static const struct chain *judge_direction(struct walker *walker, enum direction direction)
+{
+    const struct plan *plan = walker->plan;
+    g_autofree const struct chain **by_port = g_new(const struct chain *, plan->port_count);
+    for (size_t i = 0; i < plan->port_count; i++)
+        by_port[i] = judge(walker, &plan->ports[i], direction, false);
+    return by_interface(walker, direction, by_port);
+}
+
+/* Adds rules that return if the gateway's own packet is exempt. */
+static void return_if_exempt(struct walker *walker, struct draft *draft, enum direction direction)
+{
+    enum family family = walker->ruleset->family;
+    walk(walker, draft, walker_ask(walker, direction), walker->plan->exempt[direction][family],
+         VIEW_HEADER);
+    if_mark(draft, 0, walker->asks);
+    then_return(draft);
+    then_mark(draft, 0, walker->asks);
+
+    for (size_t i = 0; family == FAMILY_IPV6 && i < G_N_ELEMENTS(neighbour_messages); i++) {
+        if_icmp(draft, neighbour_messages[i], 0, UINT8_MAX);
+        then_return(draft);
+    }
+    if (direction == EGRESS)
+        return;
+
+    /* This rule also keeps connection tracking loaded under a stateless policy. That brings
+     * defragmentation, without which later fragments would miss every rule on ports. */
+    if (family == FAMILY_IPV6)
+        if_icmp(draft, ICMP6_PACKET_TOO_BIG, 0, UINT8_MAX);
+    else
+        if_icmp(draft, ICMP_DEST_UNREACH, ICMP_FRAG_NEEDED, ICMP_FRAG_NEEDED);
+    if_flow(draft, FLOW_ERROR);
+    then_return(draft);
+}
+
+static void add_arrival_check(struct walker *walker, struct draft *draft)
+{
+    unless_mark(draft, 0, walker->marks->arrival);
+    then_call(draft, check_arrival(walker));
+}
+
+static const struct chain *prerouting(struct walker *walker)
+{
+    if (!has_tunnels(walker))
+        return NULL;
+    struct draft *draft = chain_begin(walker->ruleset, "pre");
+    if_arrives_on(draft, LOOPBACK);
+    then_return(draft);
+    then_mark(draft, 0, walker->marks->all & ~walker->marks->arrival);
+    then_goto(draft, steer_by_route(walker));
+    return chain_end(draft);
+}
+
+static const struct chain *input(struct walker *walker)
+{
+    struct draft *draft = chain_begin(walker->ruleset, "input");
+    if_arrives_on(draft, LOOPBACK);
+    then_return(draft);
+    if (has_tunnels(walker)) {
+        then_mark(draft, 0, walker->marks->all & ~walker->marks->arrival);
+        add_arrival_check(walker, draft);
+    }
+    return_if_exempt(walker, draft, INGRESS);
+    then_goto(draft, judge_direction(walker, INGRESS));
+    return chain_end(draft);
+}
+
+static const struct chain *forward(struct walker *walker)
+{
+    struct draft *draft = chain_begin(walker->ruleset, "forward");
+    if (has_tunnels(walker)) {
+        add_arrival_check(walker, draft);
+        steer_again(walker, draft);
+    }
+    if (walker->plan->one_walk) {
+        then_call(draft, judge(walker, &walker->plan->ports[0], INGRESS, true));
+    } else {
+        then_call(draft, judge_direction(walker, INGRESS));
+        then_call(draft, judge_direction(walker, EGRESS));
+    }
+    then_mark(draft, judged(walker), judged(walker));
+    return chain_end(draft);
+}
+
+static const struct chain *output(struct walker *walker)
+{
+    /* An ESP packet, or an ICMP error, may have inherited the mark of the packet that caused it. */
+    struct draft *draft = chain_begin(walker->ruleset, "output");
+    then_mark(draft, 0, walker->marks->all);
+    if (has_tunnels(walker)) {
+        if_leaves_by(draft, LOOPBACK);
+        then_return(draft);
+        return_if_exempt(walker, draft, EGRESS);
+        then_goto(draft, steer_by_interface(walker));
+    }
+    return chain_end(draft);
+}
+
+static const struct chain *own_egress(struct walker *walker)
+{
+    struct draft *draft = chain_begin(walker->ruleset, "own");
+    if_leaves_by(draft, LOOPBACK);
+    then_return(draft);
+    return_if_exempt(walker, draft, EGRESS);
+    if (has_tunnels(walker))
+        steer_again(walker, draft);
+    then_goto(draft, judge_direction(walker, EGRESS));
+    return chain_end(draft);
+}
+
+static const struct chain *postrouting(struct walker *walker)
+{
+    struct draft *draft = chain_begin(walker->ruleset, "post");
+    if_mark(draft, 0, judged(walker));
+    then_call(draft, own_egress(walker));
+    then_mark(draft, 0, judged(walker) | walker->marks->arrival);
+    if (has_tunnels(walker)) {
+        unless_mark(draft, 0, walker->marks->departure);
+        then_goto(draft, check_departure(walker));
+    }
+    return chain_end(draft);
+}
+
+struct ruleset *hooks_mangle(const struct plan *plan, const struct marks *marks, enum family family)
+{
+    struct ruleset *ruleset = ruleset_new(family);
+    if (!plan_manages(plan, INGRESS) && !plan_manages(plan, EGRESS))
+        return ruleset;
+
+    struct walker walker;
+    walker_init(&walker, ruleset, plan, marks);
+    ruleset->hooks[HOOK_PREROUTING] = prerouting(&walker);
+    ruleset->hooks[HOOK_INPUT] = input(&walker);
+    ruleset->hooks[HOOK_FORWARD] = forward(&walker);
+    ruleset->hooks[HOOK_OUTPUT] = output(&walker);
+    ruleset->hooks[HOOK_POSTROUTING] = postrouting(&walker);
+    walker_clear(&walker);
+    return ruleset;
+}
+
+struct ruleset *hooks_nat(const struct plan *plan, const struct marks *marks, enum family family)
+{
+    struct ruleset *ruleset = ruleset_new(family);
+    if (plan->tunnels->len == 0)
+        return ruleset;
+
+    /* A masqueraded source would be outside the tunnel's selectors. */
+    struct draft *draft = chain_begin(ruleset, "no-snat");
+    unless_mark(draft, 0, marks->departure);
+    then_keep_source(draft);
+    ruleset->hooks[HOOK_POSTROUTING] = chain_end(draft);
+    return ruleset;
+}

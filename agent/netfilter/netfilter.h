@@ -1,0 +1,37 @@
+/* Makes the kernel's packet filter equal to the plan. */
+#pragma once
+
+#include "base/marks.h"
+#include "plan/plan.h"
+
+struct netfilter;
+
+struct counter {
+    uint64_t packets, octets;
+};
+
+/* Counters that belong to no rule. A rule's name is UTF-8, so none can be one of these. */
+#define COUNTER_DEFAULT "\377default"
+#define COUNTER_UNTRACKED "\377untracked"
+#define COUNTER_UNPROTECTED "\377unprotected"
+
+/* The NFLOG group for rules that log. Its prefix is "VERDICT RULE". */
+enum { LOG_GROUP = 4807 };
+
+struct netfilter *netfilter_new(const struct marks *marks);
+void netfilter_free(struct netfilter *netfilter); /* leaves the kernel as it is */
+
+/* Each family switches in one step. After a failure one may have switched and not the other:
+ * enforce the former plan to undo that. */
+bool netfilter_enforce(struct netfilter *netfilter, const struct plan *plan, GError **error);
+
+/* Cheap. True if anyone has changed the tables since they were last enforced. */
+bool netfilter_disturbed(const struct netfilter *netfilter);
+
+/* How many tables netfilter_enforce() has had to change so far. */
+uint64_t netfilter_commits(const struct netfilter *netfilter);
+
+/* Reads all the counters from the kernel, for netfilter_counter() to give out. */
+void netfilter_read_counters(struct netfilter *netfilter);
+struct counter netfilter_counter(const struct netfilter *netfilter, const char *name);
+void netfilter_forget_counter(struct netfilter *netfilter, const char *name);

@@ -1,0 +1,124 @@
+#include "netfilter/packet_log.h"
+
+#include "base/error.h"
+#include "netfilter/netfilter.h"
+
+#include <errno.h>
+#include <glib-unix.h>
+#include <libmnl/libmnl.h>
+#include <linux/netfilter/nfnetlink.h>
+#include <linux/netfilter/nfnetlink_log.h>
+
+enum { BUFFER_SIZE = 16384, BYTES_COPIED = 64, LINES_PER_SECOND = 50 };
+
+struct packet_log {
+    struct mnl_socket *socket;
+    guint source;
+    gint64 second;
+    unsigned lines; /* in that second; the kernel limits each rule, and this limits them all */
+};
+
+static void describe_packet(GString *line, const uint8_t *packet, size_t size)
+{
+    if (size < 20 || (packet[0] >> 4 == 6 && size < 40))
+        return;
+    bool v6 = packet[0] >> 4 == 6;
+    size_t width = v6 ? 16 : 4;
+    size_t header = v6 ? 40 : (packet[0] & 0xfU) * 4;
+    uint8_t protocol = packet[v6 ? 6 : 9];
+    bool ports = (protocol == IPPROTO_TCP || protocol == IPPROTO_UDP) && size >= header + 4;
+
+    g_string_append_printf(line, ": protocol %u", protocol);
+    for (size_t end = SOURCE; end < END_COUNT; end++) {
+        struct address address = address_from_bytes(packet + (v6 ? 8 : 12) + end * width, width);
+        g_string_append_printf(line, " %s %s", end == SOURCE ? "from" : "to",
+                               address_format(&address).text);
+        if (ports)
+            g_string_append_printf(line, " port %d",
+                                   packet[header + 2 * end] << 8 | packet[header + 2 * end + 1]);
+    }
+}
+
+static int keep_attribute(const struct nlattr *attribute, void *attributes)
+{
+    if (mnl_attr_get_type(attribute) <= NFULA_MAX)
+        ((const struct nlattr **)attributes)[mnl_attr_get_type(attribute)] = attribute;
+    return MNL_CB_OK;
+}
+
+static int log_packet(const struct nlmsghdr *message, void *data)
+{
+    struct packet_log *log = data;
+    gint64 second = g_get_monotonic_time() / G_USEC_PER_SEC;
+    log->lines = second == log->second ? log->lines + 1 : 1;
+    log->second = second;
+
+    const struct nlattr *attributes[NFULA_MAX + 1] = {0};
+    mnl_attr_parse(message, sizeof(struct nfgenmsg), keep_attribute, attributes);
+    if (log->lines > LINES_PER_SECOND || !attributes[NFULA_PREFIX] || !attributes[NFULA_PAYLOAD])
+        return MNL_CB_OK;
+
+    g_auto(GStrv) words = g_strsplit(mnl_attr_get_str(attributes[NFULA_PREFIX]), " ", 2);
+    if (g_strv_length(words) != 2)
+        return MNL_CB_OK;
+    g_autofree char *rule = g_strescape(words[1], NULL);
+    g_autoptr(GString) line = g_string_new("");
+    g_string_printf(line, "rule \"%s\": %s", rule, words[0]);
+    describe_packet(line, mnl_attr_get_payload(attributes[NFULA_PAYLOAD]),
+                    mnl_attr_get_payload_len(attributes[NFULA_PAYLOAD]));
+    g_message("%s", line->str);
+    return MNL_CB_OK;
+}
+
+static gboolean on_readable(int fd G_GNUC_UNUSED, GIOCondition condition G_GNUC_UNUSED, void *data)
+{
+    struct packet_log *log = data;
+    g_autofree char *buffer = g_malloc(BUFFER_SIZE);
+    ssize_t size = mnl_socket_recvfrom(log->socket, buffer, BUFFER_SIZE);
+    if (size > 0)
+        mnl_cb_run(buffer, (size_t)size, 0, 0, log_packet, log);
+    return G_SOURCE_CONTINUE;
+}
+
+static bool subscribe(struct mnl_socket *socket)
+{
+    g_autofree char *buffer = g_malloc0(BUFFER_SIZE);
+    struct nlmsghdr *request = mnl_nlmsg_put_header(buffer);
+    request->nlmsg_type = NFNL_SUBSYS_ULOG << 8 | NFULNL_MSG_CONFIG;
+    request->nlmsg_flags = NLM_F_REQUEST | NLM_F_ACK;
+    struct nfgenmsg *header = mnl_nlmsg_put_extra_header(request, sizeof *header);
+    header->res_id = htons(LOG_GROUP);
+
+    struct nfulnl_msg_config_cmd command = {NFULNL_CFG_CMD_BIND};
+    struct nfulnl_msg_config_mode mode = {htonl(BYTES_COPIED), NFULNL_COPY_PACKET, 0};
+    mnl_attr_put(request, NFULA_CFG_CMD, sizeof command, &command);
+    mnl_attr_put(request, NFULA_CFG_MODE, sizeof mode, &mode);
+    mnl_attr_put_u32(request, NFULA_CFG_QTHRESH, htonl(1));
+
+    if (mnl_socket_sendto(socket, request, request->nlmsg_len) < 0)
+        return false;
+    ssize_t size = mnl_socket_recvfrom(socket, buffer, BUFFER_SIZE);
+    return size > 0 && mnl_cb_run(buffer, (size_t)size, 0, 0, NULL, NULL) != MNL_CB_ERROR;
+}
+
+struct packet_log *packet_log_new(GError **error)
+{
+    struct mnl_socket *socket = mnl_socket_open2(NETLINK_NETFILTER, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (socket == NULL || !subscribe(socket)) {
+        fail(error, "rules cannot log, since NFLOG group %d cannot be read: %s", LOG_GROUP,
+             g_strerror(errno));
+        g_clear_pointer(&socket, mnl_socket_close);
+        return NULL;
+    }
+    struct packet_log *log = g_new0(struct packet_log, 1);
+    log->socket = socket;
+    log->source = g_unix_fd_add(mnl_socket_get_fd(socket), G_IO_IN, on_readable, log);
+    return log;
+}
+
+void packet_log_free(struct packet_log *log)
+{
+    g_source_remove(log->source);
+    mnl_socket_close(log->socket);
+    g_free(log);
+}

@@ -1,0 +1,115 @@
+#include "plan/exempt.h"
+
+enum {
+    PORT_DHCP_SERVER = 67,
+    PORT_DHCP_CLIENT = 68,
+    PORT_IKE = 500,
+    PORT_DHCP6_CLIENT = 546,
+    PORT_DHCP6_SERVER = 547,
+    PORT_IKE_NAT = 4500,
+};
+
+struct exempt {
+    struct plan *plan;
+    GPtrArray *terms[DIRECTION_COUNT][FAMILY_COUNT];
+};
+
+static struct ports port_or_any(uint16_t port)
+{
+    return (struct ports){port, port ? port : UINT16_MAX};
+}
+
+/* Both ways between a port of the gateway and one of `remote`, which is NULL for any address. A
+ * port of 0 is any port. */
+static void allow_in(struct exempt *exempt, enum family family, const struct prefix *remote,
+                     int16_t protocol, uint16_t local_port, uint16_t remote_port)
+{
+    static const struct outcome passes = {0};
+    for (enum direction direction = INGRESS; direction < DIRECTION_COUNT; direction++) {
+        enum end far = direction == INGRESS ? SOURCE : DESTINATION;
+        struct term *term =
+            arena_make(exempt->plan->arena, struct term, .box = BOX_ANY, .outcome = &passes);
+        term->box.protocol = protocol;
+        term->box.ports[far] = port_or_any(remote_port);
+        term->box.ports[far == SOURCE ? DESTINATION : SOURCE] = port_or_any(local_port);
+        if (remote)
+            box_set_prefix(&term->box, far, remote);
+        g_ptr_array_add(exempt->terms[direction][family], term);
+    }
+}
+
+static void allow(struct exempt *exempt, const struct prefix *remote, int16_t protocol,
+                  uint16_t local_port)
+{
+    for (enum family family = 0; family < FAMILY_COUNT; family++)
+        if (remote == NULL || address_family(&remote->address) == family)
+            allow_in(exempt, family, remote, protocol, local_port, 0);
+}
+
+G_GNUC_PRINTF(2, 3) static void list(struct exempt *exempt, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_ptr_array_add(exempt->plan->exemptions, g_strdup_vprintf(format, arguments));
+    va_end(arguments);
+}
+
+static void allow_manager(struct exempt *exempt, const struct prefix *manager, const GArray *ports)
+{
+    for (size_t i = 0; i < ports->len; i++) {
+        uint16_t port = g_array_index(ports, uint16_t, i);
+        allow(exempt, manager, IPPROTO_UDP, port);
+        list(exempt, "SNMP (UDP port %u) with %s", port,
+             manager ? prefix_format(manager).text : "any address");
+    }
+}
+
+static void allow_peers(struct exempt *exempt, enum tunnel_kind kind)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (size_t i = 0; i < exempt->plan->tunnels->len; i++) {
+        const struct tunnel *tunnel = exempt->plan->tunnels->pdata[i];
+        struct address_text name = address_format(&tunnel->peer);
+        if (tunnel->kind != kind || !g_hash_table_add(seen, g_strdup(name.text)))
+            continue;
+
+        struct prefix host = prefix_of_host(&tunnel->peer);
+        const struct prefix *peer = tunnel->peer.size ? &host : NULL;
+        allow(exempt, peer, IPPROTO_ESP, 0);
+        if (kind == TUNNEL_NEGOTIATED) {
+            allow(exempt, peer, IPPROTO_UDP, PORT_IKE);
+            allow(exempt, peer, IPPROTO_UDP, PORT_IKE_NAT);
+        }
+        list(exempt, "%s with %s", kind == TUNNEL_NEGOTIATED ? "IKE and ESP" : "ESP",
+             peer ? name.text : "any address");
+    }
+}
+
+void exemptions_plan(struct planner *planner)
+{
+    struct exempt exempt = {.plan = planner->plan};
+    for (enum direction direction = INGRESS; direction < DIRECTION_COUNT; direction++)
+        for (enum family family = 0; family < FAMILY_COUNT; family++)
+            exempt.terms[direction][family] = g_ptr_array_new();
+
+    list(&exempt, "Everything on the loopback interface");
+    const GArray *managers = planner->inputs->managers;
+    for (size_t i = 0; i < MAX(managers->len, 1); i++)
+        allow_manager(&exempt, managers->len ? &g_array_index(managers, struct prefix, i) : NULL,
+                      planner->inputs->snmp_ports);
+    allow_peers(&exempt, TUNNEL_NEGOTIATED);
+    allow_peers(&exempt, TUNNEL_STATIC);
+    allow_in(&exempt, FAMILY_IPV4, NULL, IPPROTO_UDP, PORT_DHCP_CLIENT, PORT_DHCP_SERVER);
+    allow_in(&exempt, FAMILY_IPV6, NULL, IPPROTO_UDP, PORT_DHCP6_CLIENT, PORT_DHCP6_SERVER);
+    list(&exempt, "The gateway's DHCP client");
+    list(&exempt, "IPv6 neighbour discovery, router advertisements and MLD");
+    list(&exempt, "Path-MTU errors for the gateway's own flows");
+
+    for (enum direction direction = INGRESS; direction < DIRECTION_COUNT; direction++) {
+        for (enum family family = 0; family < FAMILY_COUNT; family++) {
+            g_autoptr(GPtrArray) terms = exempt.terms[direction][family];
+            exempt.plan->exempt[direction][family] =
+                tree_build(planner->arena, (const struct term *const *)terms->pdata, terms->len);
+        }
+    }
+}

@@ -1,0 +1,83 @@
+/* The plan: all that the kernel and the IKE daemon must do, worked out from the rows alone.
+ * Making one changes nothing. */
+#pragma once
+
+#include "base/host.h"
+#include "plan/numbering.h"
+#include "plan/tree.h"
+#include "plugin.h"
+
+enum direction { INGRESS, EGRESS, DIRECTION_COUNT };
+
+/* What a rule does with the packets that it is first to match. */
+struct decision {
+    const char *rule; /* NULL where a missing row makes the group drop */
+    enum verdict verdict;
+    bool log;
+    unsigned tunnel;
+};
+
+/* The meaning of a match depends on the tree. */
+struct outcome {
+    /* Judging: the decision of each binding. They differ only in a policy that serves both. */
+    const struct decision *decisions[DIRECTION_COUNT];
+    /* Steering: the tunnel that the packet must leave by, or 0. */
+    unsigned tunnel;
+    /* Routing: the interface that the packet will leave by. */
+    const struct port *port;
+};
+
+/* A bound group. */
+struct binding {
+    bool managed; /* if not, everything passes and the rest is empty */
+    bool stateful;
+    const struct node *judge[FAMILY_COUNT];
+    const struct node *steer[FAMILY_COUNT]; /* NULL if no rule protects */
+};
+
+/* The bindings in force on one interface. */
+struct port {
+    char interface[IF_NAMESIZE]; /* empty for all those that have no binding of their own */
+    struct binding bindings[DIRECTION_COUNT];
+};
+
+struct plan {
+    const struct port *ports; /* the last is for all other interfaces */
+    size_t port_count;
+    bool one_walk; /* there is one port, and its two bindings share their judging trees */
+
+    const struct node *exempt[DIRECTION_COUNT][FAMILY_COUNT];
+    const struct node *route[FAMILY_COUNT]; /* NULL unless steering depends on the interface */
+    GPtrArray *exemptions;                  /* in words */
+
+    GPtrArray *tunnels; /* struct tunnel * */
+    struct numbering *numbering;
+    unsigned least_mtu; /* of the interfaces, if there are tunnels */
+
+    /* Where the rows cannot be enforced, the plan drops, and this is the first reason. */
+    bool faulty;
+    struct fault fault;
+
+    /* What it was made from. */
+    struct read_set *reads;
+    unsigned host_facts; /* enum host_change */
+
+    struct arena *arena;
+};
+
+struct plan_inputs {
+    struct store *store;
+    const struct host *host; /* with routes, if any binding is per interface */
+    const struct numbering *numbering;
+    unsigned max_tunnel;
+    const GArray *managers;   /* struct prefix; empty for any address */
+    const GArray *snmp_ports; /* uint16_t */
+};
+
+struct plan *plan_make(const struct plan_inputs *inputs);
+void plan_free(struct plan *plan);
+
+/* Frees the ports and the trees, which are most of a plan and useless once in the kernel. */
+void plan_shrink(struct plan *plan);
+
+bool plan_manages(const struct plan *plan, enum direction direction);

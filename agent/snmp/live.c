@@ -1,0 +1,173 @@
+#include "snmp/live.h"
+
+#include "mib.h"
+#include "snmp/live_tables.h"
+
+#include <string.h>
+
+/* A reading serves for this many times as long as it took. So a small table is always fresh, and a
+ * walk of a large one spends a bounded share of its time on readings. */
+enum { REUSE_FACTOR = 10, TEXT_MAX = 255 };
+
+struct live {
+    struct agent *agent;
+    struct store *rows;
+    gint64 rows_expire[MIB_TABLE_COUNT];
+    gint64 counters_expire;
+    char *text;
+};
+
+struct live *live_new(struct agent *agent)
+{
+    static const struct table_rules *const no_rules[] = {NULL};
+    static const struct catalog no_catalog = {.tables = no_rules};
+    struct live *live = g_new0(struct live, 1);
+    live->agent = agent;
+    live->rows = store_new(&no_catalog);
+    return live;
+}
+
+void live_free(struct live *live)
+{
+    store_free(live->rows);
+    g_free(live->text);
+    g_free(live);
+}
+
+void live_invalidate(struct live *live)
+{
+    memset(live->rows_expire, 0, sizeof live->rows_expire);
+    live->counters_expire = 0;
+}
+
+static gint64 expiry(gint64 started)
+{
+    gint64 now = g_get_monotonic_time();
+    return now + (now - started) * REUSE_FACTOR;
+}
+
+struct store *live_rows(struct live *live, const struct table *table)
+{
+    if (store_rules(live->agent->store, table))
+        return live->agent->store;
+    const struct live_table *source = live_tables;
+    while (source->table && source->table != table)
+        source++;
+    if (source->table == NULL)
+        return NULL;
+
+    gint64 now = g_get_monotonic_time();
+    if (now >= live->rows_expire[table->id]) {
+        store_clear(live->rows, table);
+        source->fill(live->agent, live->rows);
+        live->rows_expire[table->id] = expiry(now);
+    }
+    return live->rows;
+}
+
+static struct counter counter(struct live *live, const char *name)
+{
+    gint64 now = g_get_monotonic_time();
+    if (now >= live->counters_expire) {
+        netfilter_read_counters(live->agent->enforcer.netfilter);
+        live->counters_expire = expiry(now);
+    }
+    return netfilter_counter(live->agent->enforcer.netfilter, name);
+}
+
+static struct value packets(struct live *live, const char *name)
+{
+    return value_number((int64_t)counter(live, name).packets);
+}
+
+/* As an SnmpAdminString, cut short if need be. */
+static struct value text(struct live *live, const char *words)
+{
+    const char *end = words ? words : "";
+    g_utf8_validate_len(end, MIN(strlen(end), TEXT_MAX), &end);
+    g_free(live->text);
+    live->text = words ? g_strndup(words, (size_t)(end - words)) : g_strdup("");
+    return value_text(live->text);
+}
+
+static struct value present_fault(struct live *live)
+{
+    const struct enforcer *enforcer = &live->agent->enforcer;
+    if (enforcer->failure || !enforcer->plan->faulty)
+        return text(live, enforcer->failure);
+    g_autofree char *words = fault_describe(&enforcer->plan->fault);
+    return text(live, words);
+}
+
+static struct value lowest_free_classifier(struct store *store)
+{
+    struct key key = {1, {1}};
+    while (store_get(store, &diffServMultiFieldClfrTable, &key))
+        key.ids[0]++;
+    return value_number(key.ids[0]);
+}
+
+static struct value scalar(struct live *live, const struct row *row, const struct column *column)
+{
+    const struct agent *agent = live->agent;
+    const struct ledger *ledger = &agent->ledger;
+    if (column == &palisadeVersion)
+        return value_text(PALISADE_VERSION);
+    if (column == &palisadeBackend)
+        return value_number(palisadeBackend_iptables);
+    if (column == &palisadeLastError)
+        return text(live, agent->last_error);
+    if (column == &palisadeChangeSerial)
+        return value_number(ledger->stamp.serial);
+    if (column == &palisadeChangeTag)
+        return value_bytes(ledger->stamp.tag, ledger->stamp.tag_size);
+    if (column == &palisadeDigest)
+        return value_bytes(ledger->digest.sum, sizeof ledger->digest.sum);
+    if (column == &palisadeIkeDaemon)
+        return value_number(ipsec_daemon_connected(agent->enforcer.ipsec)
+                                ? palisadeIkeDaemon_connected
+                                : palisadeIkeDaemon_absent);
+    if (column == &palisadeMarkMask)
+        return value_number(agent->options->marks.all);
+    if (column == &palisadeManagersRestricted)
+        return value_number(agent->options->managers->len ? TRUTH_TRUE : TRUTH_FALSE);
+    if (column == &palisadeFault)
+        return present_fault(live);
+    if (column == &palisadeRepairs)
+        return value_number(agent->repairs);
+    if (column == &palisadeDefaultDrops)
+        return packets(live, COUNTER_DEFAULT);
+    if (column == &palisadeUntrackedDrops)
+        return packets(live, COUNTER_UNTRACKED);
+    if (column == &palisadeUnprotectedDrops)
+        return packets(live, COUNTER_UNPROTECTED);
+    if (column == &diffServMultiFieldClfrNextFree)
+        return lowest_free_classifier(agent->store);
+    if (plugin_for(column)) /* a static filter or action */
+        return value_number(1);
+    return row_value(row, column);
+}
+
+struct value live_value(struct live *live, const struct row *row, const struct column *column)
+{
+    const struct table_rules *rules = store_rules(live->agent->store, column->table);
+    if (column->table == &mib_scalars)
+        return scalar(live, row, column);
+    if (rules && column == rules->secret)
+        return value_text("");
+    if (column == &palisadeRulePackets)
+        return packets(live, row_index_name(row, &spdRuleDefName).text);
+    if (column == &palisadeRuleOctets)
+        return value_number(
+            (int64_t)counter(live, row_index_name(row, &spdRuleDefName).text).octets);
+
+    struct value value = row_value(row, column);
+    if (column->access == ACCESS_READ && column->syntax == SYNTAX_TEXT)
+        return text(live, value.data);
+    if (column->access == ACCESS_READ) /* such as the size of a secret, which must read as 0 */
+        value.present = true;
+    else if (!column_allows(column,
+                            column_holds_bytes(column) ? (int64_t)value.size : value.number))
+        value.present = false; /* left out, where the syntax has no "none" */
+    return value;
+}

@@ -1,0 +1,148 @@
+#include "store/row.h"
+
+#include <string.h>
+
+/* A number, or the place of some bytes within the row. */
+union cell {
+    int64_t number;
+    struct {
+        uint32_t offset, size;
+    };
+};
+
+#define ABSENT INT64_MIN
+
+/* One allocation: this header, the cells, the instance, and then the bytes. */
+struct row {
+    struct instance instance;
+    const struct table *table;
+    union cell cells[];
+};
+
+struct value value_number(int64_t number)
+{
+    return (struct value){.present = true, .number = number};
+}
+
+struct value value_bytes(const void *data, size_t size)
+{
+    return (struct value){.present = true, .data = size ? data : "", .size = size};
+}
+
+struct value value_text(const char *text)
+{
+    return value_bytes(text, strlen(text));
+}
+
+bool value_equal(struct value a, struct value b)
+{
+    return a.present == b.present && a.number == b.number && a.size == b.size &&
+           (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+}
+
+bool column_allows(const struct column *column, int64_t number_or_size)
+{
+    for (size_t i = 0; i < column->bound_count; i++)
+        if (column->bounds[i].min <= number_or_size && number_or_size <= column->bounds[i].max)
+            return true;
+    return column->bound_count == 0;
+}
+
+/* Leaves room for a NUL, and keeps the next value aligned in case it is an OID. */
+static size_t padded(size_t size)
+{
+    return (size + sizeof(uint32_t)) & ~(sizeof(uint32_t) - 1);
+}
+
+struct row *row_new(const struct table *table, const struct key *key, const struct value *values)
+{
+    size_t ids_offset = sizeof(struct row) + table->column_count * sizeof(union cell);
+    size_t offset = ids_offset + key->length * sizeof(uint32_t);
+    size_t size = offset;
+    for (size_t i = 0; i < table->column_count; i++)
+        if (values[i].present && column_holds_bytes(table->columns[i]))
+            size += padded(values[i].size);
+
+    struct row *row = g_malloc0(size);
+    row->table = table;
+    row->instance.ids = memcpy((char *)row + ids_offset, key->ids, key->length * sizeof(uint32_t));
+    row->instance.length = key->length;
+    for (size_t i = 0; i < table->column_count; i++) {
+        if (!values[i].present) {
+            row->cells[i].number = ABSENT;
+        } else if (!column_holds_bytes(table->columns[i])) {
+            row->cells[i].number = values[i].number;
+        } else {
+            row->cells[i].offset = (uint32_t)offset;
+            row->cells[i].size = (uint32_t)values[i].size;
+            if (values[i].size != 0)
+                memcpy((char *)row + offset, values[i].data, values[i].size);
+            offset += padded(values[i].size);
+        }
+    }
+    return row;
+}
+
+void row_values(const struct row *row, struct value *values)
+{
+    for (size_t i = 0; i < row->table->column_count; i++)
+        values[i] = row_value(row, row->table->columns[i]);
+}
+
+const struct table *row_table(const struct row *row)
+{
+    return row->table;
+}
+
+const struct instance *row_instance(const struct row *row)
+{
+    return &row->instance;
+}
+
+void row_key(const struct row *row, struct key *key)
+{
+    key_set(key, row->instance.ids, row->instance.length);
+}
+
+bool row_is_active(const struct row *row)
+{
+    return row->table->status == NULL || row_number(row, row->table->status) == ROW_ACTIVE;
+}
+
+bool row_is_persistent(const struct row *row)
+{
+    return row->table->storage == NULL || row_number(row, row->table->storage) != STORAGE_VOLATILE;
+}
+
+struct value row_value(const struct row *row, const struct column *column)
+{
+    g_assert(column->table == row->table);
+    union cell cell = row->cells[column->slot];
+    if (cell.number == ABSENT)
+        return (struct value){.data = ""};
+    if (!column_holds_bytes(column))
+        return value_number(cell.number);
+    return value_bytes((const char *)row + cell.offset, cell.size);
+}
+
+int64_t row_number(const struct row *row, const struct column *column)
+{
+    return row_value(row, column).number;
+}
+
+bool row_flag(const struct row *row, const struct column *column)
+{
+    return row_number(row, column) == TRUTH_TRUE;
+}
+
+const char *row_text(const struct row *row, const struct column *column)
+{
+    const char *text = row_value(row, column).data;
+    return text ? text : "";
+}
+
+struct address row_address(const struct row *row, const struct column *column)
+{
+    struct value value = row_value(row, column);
+    return address_from_bytes(value.data, value.size);
+}

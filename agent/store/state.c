@@ -1,0 +1,234 @@
+#include "store/state.h"
+
+#include "base/error.h"
+#include "mib.h"
+#include "store/record.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sqlite3.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { FORMAT_VERSION = 1 };
+
+/* The exclusive lock keeps a second agent out. Deleted keys are overwritten. */
+static const char settings[] = "PRAGMA locking_mode = EXCLUSIVE;"
+                               "PRAGMA journal_mode = WAL;"
+                               "PRAGMA synchronous = FULL;"
+                               "PRAGMA secure_delete = ON;"
+                               "BEGIN EXCLUSIVE; COMMIT;";
+
+static const char schema[] =
+    "BEGIN;"
+    "CREATE TABLE mib_rows (mib_table TEXT, instance BLOB, record BLOB NOT NULL,"
+    "                       PRIMARY KEY (mib_table, instance)) WITHOUT ROWID;"
+    "CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL);"
+    "PRAGMA user_version = 1;"
+    "COMMIT;";
+
+enum statement { VERSION, READ_ROWS, PUT_ROW, DELETE_ROW, READ_FACT, PUT_FACT, STATEMENT_COUNT };
+
+static const char *const statement_text[STATEMENT_COUNT] = {
+    [VERSION] = "PRAGMA user_version",
+    [READ_ROWS] = "SELECT mib_table, instance, record FROM mib_rows",
+    [PUT_ROW] = "INSERT OR REPLACE INTO mib_rows VALUES (?, ?, ?)",
+    [DELETE_ROW] = "DELETE FROM mib_rows WHERE mib_table = ? AND instance = ?",
+    [READ_FACT] = "SELECT value FROM facts WHERE name = ?",
+    [PUT_FACT] = "INSERT OR REPLACE INTO facts VALUES (?, ?)",
+};
+
+struct state {
+    char *path;
+    sqlite3 *db;
+    sqlite3_stmt *statements[STATEMENT_COUNT];
+    int failure; /* the first since state_begin() */
+};
+
+static bool fail_with(const struct state *state, int code, GError **error)
+{
+    if (code == SQLITE_BUSY)
+        return fail(error, "%s is in use by another agent. Stop it, or give another --state-dir.",
+                    state->path);
+    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
+        return fail(error,
+                    "%s is damaged. Restore it, or move it away and deploy the policy again.",
+                    state->path);
+    return fail(error, "%s: %s. Check the disk.", state->path, sqlite3_errstr(code));
+}
+
+static bool run(struct state *state, const char *sql, GError **error)
+{
+    int code = sqlite3_exec(state->db, sql, NULL, NULL, NULL);
+    return code == SQLITE_OK || fail_with(state, code, error);
+}
+
+static bool prepare(struct state *state, enum statement which, GError **error)
+{
+    int code =
+        sqlite3_prepare_v2(state->db, statement_text[which], -1, &state->statements[which], NULL);
+    return code == SQLITE_OK || fail_with(state, code, error);
+}
+
+static bool create_privately(const char *directory, const char *path, GError **error)
+{
+    int fd = -1;
+    if (g_mkdir_with_parents(directory, 0700) == 0)
+        fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return fail(error, "%s: %s. Give a --state-dir that the agent can write.", path,
+                    g_strerror(errno));
+    close(fd);
+    return true;
+}
+
+static bool connect_to(struct state *state, GError **error)
+{
+    int code = sqlite3_open_v2(state->path, &state->db, SQLITE_OPEN_READWRITE, NULL);
+    if (code != SQLITE_OK)
+        return fail_with(state, code, error);
+    if (!run(state, settings, error) || !prepare(state, VERSION, error))
+        return false;
+
+    sqlite3_stmt *query = state->statements[VERSION];
+    int version = sqlite3_step(query) == SQLITE_ROW ? sqlite3_column_int(query, 0) : 0;
+    sqlite3_reset(query);
+    if (version > FORMAT_VERSION)
+        return fail(error, "%s has format %d, and this agent reads up to %d. Run the newer agent.",
+                    state->path, version, FORMAT_VERSION);
+    if (version == 0 && !run(state, schema, error))
+        return false;
+
+    for (enum statement which = READ_ROWS; which < STATEMENT_COUNT; which++)
+        if (!prepare(state, which, error))
+            return false;
+    return true;
+}
+
+struct state *state_open(const char *directory, GError **error)
+{
+    struct state *state = g_new0(struct state, 1);
+    state->path = g_build_filename(directory, "state.db", NULL);
+    if (create_privately(directory, state->path, error) && connect_to(state, error))
+        return state;
+    state_close(state);
+    return NULL;
+}
+
+void state_close(struct state *state)
+{
+    for (size_t i = 0; i < STATEMENT_COUNT; i++)
+        sqlite3_finalize(state->statements[i]);
+    sqlite3_close(state->db);
+    g_free(state->path);
+    g_free(state);
+}
+
+static const struct table *table_named(const char *name)
+{
+    for (size_t id = 0; name && id < MIB_TABLE_COUNT; id++)
+        if (strcmp(mib_tables[id]->name, name) == 0)
+            return mib_tables[id];
+    return NULL;
+}
+
+static bool load_row(sqlite3_stmt *query, struct store *store)
+{
+    const struct table *table = table_named((const char *)sqlite3_column_text(query, 0));
+    const void *instance = sqlite3_column_blob(query, 1);
+    size_t size = (size_t)sqlite3_column_bytes(query, 1);
+    struct key key;
+    if (table == NULL || store_rules(store, table) == NULL || size == 0 || size > sizeof key.ids)
+        return false;
+    memcpy(key.ids, instance, size);
+    key.length = size / sizeof *key.ids;
+    if (!key_is_valid(table, &key))
+        return false;
+
+    const void *record = sqlite3_column_blob(query, 2);
+    struct row *row = record_decode(table, &key, record, (size_t)sqlite3_column_bytes(query, 2));
+    if (row)
+        g_free(store_swap(store, table, &key, row));
+    return row != NULL;
+}
+
+bool state_load(struct state *state, struct store *store, GError **error)
+{
+    sqlite3_stmt *query = state->statements[READ_ROWS];
+    int code = sqlite3_step(query);
+    while (code == SQLITE_ROW)
+        code = load_row(query, store) ? sqlite3_step(query) : SQLITE_CORRUPT;
+    sqlite3_reset(query);
+    return code == SQLITE_DONE || fail_with(state, code, error);
+}
+
+GBytes *state_fact(struct state *state, const char *name)
+{
+    sqlite3_stmt *query = state->statements[READ_FACT];
+    GBytes *value = NULL;
+    sqlite3_bind_text(query, 1, name, -1, SQLITE_TRANSIENT);
+    if (sqlite3_step(query) == SQLITE_ROW) {
+        const void *data = sqlite3_column_blob(query, 0);
+        value = g_bytes_new(data, (size_t)sqlite3_column_bytes(query, 0));
+    }
+    sqlite3_reset(query);
+    return value;
+}
+
+void state_begin(struct state *state)
+{
+    state->failure = sqlite3_exec(state->db, "BEGIN", NULL, NULL, NULL);
+}
+
+bool state_commit(struct state *state, GError **error)
+{
+    if (state->failure == SQLITE_OK)
+        state->failure = sqlite3_exec(state->db, "COMMIT", NULL, NULL, NULL);
+    if (state->failure == SQLITE_OK)
+        return true;
+    sqlite3_exec(state->db, "ROLLBACK", NULL, NULL, NULL);
+    return fail_with(state, state->failure, error);
+}
+
+static void bind_bytes(sqlite3_stmt *statement, int position, const void *data, size_t size)
+{
+    sqlite3_bind_blob64(statement, position, size ? data : "", size, SQLITE_STATIC);
+}
+
+static void execute(struct state *state, sqlite3_stmt *statement)
+{
+    /* After a failure SQLite may have rolled back, and a further write would stand alone. */
+    if (state->failure == SQLITE_OK) {
+        int code = sqlite3_step(statement);
+        state->failure = code == SQLITE_DONE ? SQLITE_OK : code;
+    }
+    sqlite3_reset(statement);
+    sqlite3_clear_bindings(statement);
+}
+
+void state_write_row(struct state *state, const struct row *before, const struct row *after)
+{
+    bool keep = after && row_is_persistent(after);
+    const struct row *row = keep ? after : before;
+    if (row == NULL || !row_is_persistent(row))
+        return;
+
+    sqlite3_stmt *statement = state->statements[keep ? PUT_ROW : DELETE_ROW];
+    const struct instance *instance = row_instance(row);
+    g_autoptr(GByteArray) record = g_byte_array_new();
+    sqlite3_bind_text(statement, 1, row_table(row)->name, -1, SQLITE_STATIC);
+    bind_bytes(statement, 2, instance->ids, instance->length * sizeof *instance->ids);
+    if (keep) {
+        record_encode(row, record);
+        bind_bytes(statement, 3, record->data, record->len);
+    }
+    execute(state, statement);
+}
+
+void state_write_fact(struct state *state, const char *name, const void *data, size_t size)
+{
+    sqlite3_stmt *statement = state->statements[PUT_FACT];
+    sqlite3_bind_text(statement, 1, name, -1, SQLITE_STATIC);
+    bind_bytes(statement, 2, data, size);
+    execute(state, statement);
+}

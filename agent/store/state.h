@@ -1,0 +1,23 @@
+/* The state file: an SQLite database of the rows that outlive the agent, and of a few facts. */
+#pragma once
+
+#include "store/store.h"
+
+struct state;
+
+/* Creates what is missing. Fails if another agent has the directory, or a newer one wrote it. */
+struct state *state_open(const char *directory, GError **error);
+void state_close(struct state *state);
+
+bool state_load(struct state *state, struct store *store, GError **error);
+
+/* NULL if the fact was never written. */
+GBytes *state_fact(struct state *state, const char *name);
+
+/* Writes between these two reach the disk together or not at all. A write that fails makes the
+ * commit fail. */
+void state_begin(struct state *state);
+bool state_commit(struct state *state, GError **error);
+
+void state_write_row(struct state *state, const struct row *before, const struct row *after);
+void state_write_fact(struct state *state, const char *name, const void *data, size_t size);
