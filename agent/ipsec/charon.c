@@ -4,7 +4,11 @@
 
 #include <string.h>
 
-enum { TIMEOUT_MS = 3000, KNOCK_MS = 1000 };
+enum {
+    TIMEOUT_MS = 3000,
+    KNOCK_MS = 1000,
+    BUDGET_MS = 2000, /* what one audit cannot load or unload in this time is left to the next */
+};
 
 struct charon {
     struct vici *vici;
@@ -14,6 +18,8 @@ struct charon {
     unsigned knock;     /* the timer that looks for an absent charon */
     void (*on_arrival)(void *data);
     void *data;
+    int64_t deadline; /* of the present audit */
+    bool behind;      /* it has left work undone */
 };
 
 /* What charon holds under the agent's prefix. */
@@ -189,6 +195,12 @@ static void clear_leftovers(struct charon *charon, const struct snapshot *kernel
     }
 }
 
+static bool out_of_time(struct charon *charon)
+{
+    charon->behind |= g_get_monotonic_time() > charon->deadline;
+    return charon->behind;
+}
+
 static bool load_key(struct charon *charon, const struct connection *connection,
                      struct loaded *loaded, const struct holdings *held, GError **error)
 {
@@ -227,7 +239,7 @@ static bool load_settings(struct charon *charon, const struct connection *connec
     loaded->orphaned = (loaded->orphaned || !present) &&
                        g_hash_table_contains(held->with_sessions, connection->name);
     loaded->outdated = loaded->orphaned && changed;
-    loaded->just_loaded = true;
+    loaded->in_flux = true;
     loaded->failure = NULL;
     g_clear_pointer(&loaded->request, g_byte_array_unref);
     loaded->request = g_byte_array_ref(connection->request);
@@ -243,7 +255,10 @@ static void load(struct charon *charon, const struct connection *connection,
         g_hash_table_insert(charon->loaded, g_strdup(connection->name), loaded);
     }
     loaded->log = connection->tunnel->ike.log;
-    loaded->just_loaded = loaded->established = loaded->busy = false;
+    loaded->established = false;
+    loaded->in_flux = loaded->busy = out_of_time(charon);
+    if (loaded->in_flux)
+        return;
 
     g_autoptr(GError) error = NULL;
     if (load_key(charon, connection, loaded, held, &error) &&
@@ -259,7 +274,7 @@ static void unload_unwanted(struct charon *charon, const struct roster *roster, 
     GHashTableIter each;
     void *name = NULL;
     for (g_hash_table_iter_init(&each, names); g_hash_table_iter_next(&each, &name, NULL);) {
-        if (g_hash_table_contains(roster->connections, name))
+        if (g_hash_table_contains(roster->connections, name) || out_of_time(charon))
             continue;
         g_autoptr(GByteArray) request = g_byte_array_new();
         vici_put(request, key, "%s", (const char *)name);
@@ -278,6 +293,8 @@ static bool reconcile(struct charon *charon, struct roster *roster, const struct
     if (g_hash_table_size(held->connections) == 0 && g_hash_table_size(held->with_sessions) == 0)
         clear_leftovers(charon, kernel);
 
+    charon->deadline = g_get_monotonic_time() + BUDGET_MS * G_TIME_SPAN_MILLISECOND;
+    charon->behind = false;
     GHashTableIter each;
     void *connection = NULL;
     g_hash_table_iter_init(&each, roster->connections);
@@ -289,7 +306,7 @@ static bool reconcile(struct charon *charon, struct roster *roster, const struct
     unload_unwanted(charon, roster, held->connections, "unload-conn", "name");
     unload_unwanted(charon, roster, held->keys, "unload-shared", "id");
     g_hash_table_foreach_remove(charon->loaded, is_unwanted, roster->connections);
-    return supervisor_run(charon->supervisor, roster, kernel, held->sessions);
+    return supervisor_run(charon->supervisor, roster, kernel, held->sessions) || charon->behind;
 }
 
 bool charon_sync(struct charon *charon, struct roster *roster, const struct snapshot *kernel)

@@ -18,7 +18,7 @@ struct loaded {
     bool orphaned, outdated;
 
     /* Each audit finds these anew. */
-    bool just_loaded;
+    bool in_flux;     /* it was loaded after the snapshot, or is yet to be */
     bool established; /* it has an IKE SA */
     bool busy;        /* it has an exchange under way */
 };

@@ -171,7 +171,7 @@ static void audit_settled(struct ipsec *ipsec)
     bool more = audit(ipsec, ipsec->roster);
     ipsec->cost_ms = (g_get_monotonic_time() - start) / 1000;
     log_new_problems(ipsec->roster);
-    if (ipsec->roster->tracked->len > 0)
+    if (more || ipsec->roster->tracked->len > 0)
         schedule_audit(ipsec, more ? &prompt : &routine);
 }
 

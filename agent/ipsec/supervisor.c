@@ -151,7 +151,7 @@ static bool lacks_policies(const struct round *round, const struct tracked *trac
         needed |= 1U << XFRM_POLICY_FWD;
     const struct loaded *loaded =
         g_hash_table_lookup(round->supervisor->loaded, tracked->connection->name);
-    return !loaded->just_loaded && (tracked->found.charon_policies & needed) != needed;
+    return !loaded->in_flux && (tracked->found.charon_policies & needed) != needed;
 }
 
 /* charon does not notice when something removes its SAs or policies from the kernel. */

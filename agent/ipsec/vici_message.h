@@ -24,7 +24,7 @@ struct vici_node {
 };
 
 #define vici_each(node, parent)                                                                    \
-    for (const struct vici_node *node = vici_first(parent); (node) != NULL; (node) = (node)->next)
+    for (const struct vici_node *(node) = vici_first(parent); (node) != NULL; (node) = (node)->next)
 
 /* Gives the root section, or NULL if the message is malformed. */
 struct vici_node *vici_parse(const uint8_t *bytes, size_t size);
