@@ -1,0 +1,31 @@
+"""Error pages."""
+
+from http import HTTPStatus
+
+from flask import Blueprint, current_app, render_template
+from flask.typing import ResponseReturnValue
+from flask_wtf.csrf import CSRFError
+from werkzeug.exceptions import HTTPException
+
+from palisade_db import DatabaseError
+
+blueprint = Blueprint("errors", __name__)
+
+
+@blueprint.app_errorhandler(HTTPException)
+def refused(error: HTTPException) -> ResponseReturnValue:
+    page = render_template("error.html", title=error.name, text=error.description)
+    return page, error.code or HTTPStatus.INTERNAL_SERVER_ERROR, error.get_headers()
+
+
+@blueprint.app_errorhandler(CSRFError)
+def stale_form(_error: Exception) -> ResponseReturnValue:
+    text = "Nothing was changed. Load the page again, and allow its cookie."
+    return render_template("error.html", title="This form has expired", text=text), 400
+
+
+@blueprint.app_errorhandler(DatabaseError)
+def no_database(error: DatabaseError) -> ResponseReturnValue:
+    current_app.logger.error("%s", error)
+    text = "The log of palisade serve says why."
+    return render_template("error.html", title="The database is unavailable", text=text), 503

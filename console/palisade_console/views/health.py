@@ -1,0 +1,17 @@
+"""A probe for load balancers and service managers."""
+
+from http import HTTPStatus
+
+from flask import Blueprint
+from flask.typing import ResponseReturnValue
+
+from palisade_console.context import console
+
+blueprint = Blueprint("health", __name__)
+
+
+@blueprint.get("/health")
+def check() -> ResponseReturnValue:
+    if console().monitor.working:
+        return {"status": "ok"}
+    return {"status": "failing"}, HTTPStatus.SERVICE_UNAVAILABLE
