@@ -1,0 +1,1 @@
+"""Benchmarks of Palisade against what an administrator would do without it."""

@@ -1,0 +1,107 @@
+"""How long a deployment takes, beside a script of snmpset calls, and how many rows it sends."""
+
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from palisade_bench import snmpset_script, workload
+from palisade_bench.results import BenchError, Measure, Target, interleave, ratios
+from palisade_bench.server import Server
+from palisade_bench.workload import Rule
+from palisade_lab import Lab, Network, sites
+from palisade_lab.base import SYSTEM_PATH
+
+GATEWAY = "paris"
+
+
+def measure(lab: Lab, rules: Sequence[Rule], rounds: int, scratch: Path) -> list[Measure]:
+    trials = _Trials(lab, rules, scratch)
+    seconds = interleave({"apply": trials.apply, "script": trials.script}, rounds)
+    speedups = ratios(seconds["script"], seconds["apply"])
+    return [
+        Measure("apply.seconds", f"Apply {len(rules):,} rules", "s", seconds["apply"]),
+        Measure("script.seconds", "The same rows by snmpset", "s", seconds["script"]),
+        Measure("apply.ratio", "  snmpset / apply", "x", speedups, Target(">=", 3)),
+        Measure("rows.changed", "Sent for one changed rule", "rows", trials.edit, Target("<=", 10)),
+        Measure("rows.unchanged", "Sent for no change", "rows", trials.repeat, Target("<=", 0)),
+    ]
+
+
+class _Trials:
+    """Each trial gets a new gateway and a new store, and returns seconds by the wall clock."""
+
+    def __init__(self, lab: Lab, rules: Sequence[Rule], scratch: Path) -> None:
+        self._lab, self._rules, self._scratch = lab, rules, scratch
+        self.edit: list[int] = []
+        self.repeat: list[int] = []
+
+    def apply(self) -> float:
+        with self._fresh() as (server, net):
+            seconds = _timed(server.apply)
+            _confirm_enforced(net, self._rules[-1])
+
+            # Every SET advances the agent's serial, which is a check on the server's word.
+            serial = _serial(net)
+            self.repeat.append(server.apply())
+            if self.repeat[-1] == 0 and _serial(net) != serial:
+                raise BenchError("apply reported no rows, but the gateway took a SET.")
+
+            rules = list(self._rules)
+            at = (len(rules) // 2 + 997 * len(self.edit)) % len(rules)  # another in each round
+            rules[at] = replace(rules[at], port=rules[at].port - 1)
+            server.policy.write_text(workload.policy_file(GATEWAY, 1, rules))
+            self.edit.append(server.apply())
+            _confirm_enforced(net, rules[at])
+        return seconds
+
+    def script(self) -> float:
+        with self._fresh() as (server, net):
+            script = server.directory / "snmpset.sh"
+            script.write_text(snmpset_script.render(server.policy, net[GATEWAY]))
+            seconds = _timed(lambda: _run_script(script))
+            _confirm_enforced(net, self._rules[-1])
+            if rows := server.plan():
+                raise BenchError(f"the script's policy differs from the server's by {rows} rows.")
+        return seconds
+
+    @contextmanager
+    def _fresh(self) -> Iterator[tuple[Server, Network]]:
+        with sites(self._lab, GATEWAY) as net:
+            server = Server(Path(tempfile.mkdtemp(dir=self._scratch)), net[GATEWAY])
+            server.policy.write_text(workload.policy_file(GATEWAY, 1, self._rules))
+            yield server, net
+
+
+def _serial(net: Network) -> object:
+    return net[GATEWAY].snmp.get("palisadeChangeSerial.0")
+
+
+def _confirm_enforced(net: Network, rule: Rule) -> None:
+    ends = f"10.1.{rule.subnet}.7", str(rule.destination)
+    verdicts = [net.verdict(*ends, f"udp/{port}") for port in (rule.port, rule.port + 1)]
+    if verdicts != ["dropped", "clear"]:
+        raise BenchError(f"a rule's port and the next were {' and '.join(verdicts)}.")
+
+
+def _timed(job: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    job()
+    return time.perf_counter() - start
+
+
+def _run_script(script: Path) -> None:
+    private = str(script.parent)  # keeps snmpset from the user's and the system's settings
+    environment = {"PATH": SYSTEM_PATH, "SNMPCONFPATH": private, "SNMP_PERSISTENT_DIR": private}
+    done = subprocess.run(
+        ["sh", script],
+        env=environment,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+    if done.returncode != 0:
+        raise BenchError(f"snmpset failed:\n{done.stderr}")

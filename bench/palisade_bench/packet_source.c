@@ -1,0 +1,119 @@
+/* Sends a bounded number of small UDP packets, and prints what one costs, in nanoseconds.
+ *
+ *   packet-source COUNT < FLOWS        a line is: SOURCE DESTINATION SOURCE-PORT DESTINATION-PORT
+ *
+ * Over veth, a packet crosses the gateway and reaches the far end within the sender's system call,
+ * so the time that sending takes is the time of the whole path. The result is the median of many
+ * short batches, which leaves out those during which another process had the CPU. */
+#define _GNU_SOURCE
+
+#include <arpa/inet.h>
+#include <err.h>
+#include <netinet/ip.h>
+#include <netinet/udp.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <time.h>
+
+/* Packets leave only by an interface of this name, which the benchmark gives to a lab host's. */
+static const char INTERFACE[] = "palisade-bench";
+
+enum { BATCH = 16, MAX_FLOWS = 1 << 16, MAX_PACKETS = 1 << 20, PAYLOAD = 18, TTL = 8 };
+
+struct __attribute__((packed)) packet {
+    struct iphdr ip;
+    struct udphdr udp;
+    uint8_t payload[PAYLOAD];
+};
+
+static struct packet packets[MAX_FLOWS];
+static int64_t batch_times[MAX_PACKETS / BATCH];
+
+/* The kernel fills in the IP header's length and checksum. */
+static size_t read_flows(void)
+{
+    char source[INET_ADDRSTRLEN], destination[INET_ADDRSTRLEN];
+    uint16_t source_port, destination_port;
+    size_t count = 0;
+
+    while (scanf("%15s %15s %hu %hu", source, destination, &source_port, &destination_port) == 4) {
+        struct in_addr from, to;
+
+        if (count == MAX_FLOWS)
+            errx(EXIT_FAILURE, "more than %d flows", MAX_FLOWS);
+        if (!inet_pton(AF_INET, source, &from) || !inet_pton(AF_INET, destination, &to))
+            errx(EXIT_FAILURE, "flow %zu: not an IPv4 address", count + 1);
+        packets[count++] = (struct packet){
+            .ip = {.version = 4,
+                   .ihl = sizeof(struct iphdr) / 4,
+                   .ttl = TTL,
+                   .protocol = IPPROTO_UDP,
+                   .saddr = from.s_addr,
+                   .daddr = to.s_addr},
+            .udp = {.source = htons(source_port),
+                    .dest = htons(destination_port),
+                    .len = htons(sizeof(struct udphdr) + PAYLOAD)},
+        };
+    }
+    if (count == 0 || !feof(stdin))
+        errx(EXIT_FAILURE, "flow %zu: expected two addresses and two ports", count + 1);
+    return count;
+}
+
+static int open_socket(void)
+{
+    int fd = socket(AF_INET, SOCK_RAW, IPPROTO_RAW);
+
+    if (fd < 0)
+        err(EXIT_FAILURE, "cannot open a raw socket");
+    if (setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, INTERFACE, sizeof INTERFACE) < 0)
+        err(EXIT_FAILURE, "this is not a lab host: %s", INTERFACE);
+    return fd;
+}
+
+static void send_packet(int fd, const struct packet *packet)
+{
+    struct sockaddr_in to = {.sin_family = AF_INET, .sin_addr.s_addr = packet->ip.daddr};
+
+    if (sendto(fd, packet, sizeof *packet, 0, (const struct sockaddr *)&to, sizeof to) < 0)
+        err(EXIT_FAILURE, "cannot send");
+}
+
+static int64_t now(void)
+{
+    struct timespec time;
+
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
+}
+
+static int compare_times(const void *left, const void *right)
+{
+    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+
+    return (a > b) - (a < b);
+}
+
+int main(int argc, char **argv)
+{
+    long count = argc == 2 ? strtol(argv[1], NULL, 10) : 0;
+
+    if (count < BATCH || count > MAX_PACKETS || count % BATCH != 0)
+        errx(2, "give a count of packets: a multiple of %d, up to %d", BATCH, MAX_PACKETS);
+
+    size_t flow_count = read_flows(), batch_count = (size_t)count / BATCH;
+    int fd = open_socket();
+
+    for (size_t batch = 0; batch < batch_count; batch++) {
+        int64_t start = now();
+
+        for (size_t i = batch * BATCH; i < (batch + 1) * BATCH; i++)
+            send_packet(fd, &packets[i % flow_count]);
+        batch_times[batch] = now() - start;
+    }
+    qsort(batch_times, batch_count, sizeof *batch_times, compare_times);
+    printf("%.1f\n", (double)batch_times[batch_count / 2] / BATCH);
+    return EXIT_SUCCESS;
+}

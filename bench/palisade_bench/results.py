@@ -1,0 +1,57 @@
+"""Measurements and their targets, and the ways to take them fairly."""
+
+import statistics
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+K = TypeVar("K")
+
+
+class BenchError(Exception):
+    """An experiment did not do what it claims to measure, so it has no result."""
+
+
+@dataclass(frozen=True)
+class Target:
+    relation: Literal["<=", ">="]
+    limit: float
+
+
+@dataclass(frozen=True)
+class Measure:
+    key: str
+    title: str
+    unit: str
+    samples: Sequence[float]  # one for each round
+    target: Target | None = None
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.samples)
+
+    @property
+    def met(self) -> bool | None:
+        match self.target:
+            case Target("<=", limit):
+                return self.median <= limit
+            case Target(">=", limit):
+                return self.median >= limit
+        return None
+
+
+def interleave(trials: Mapping[K, Callable[[], float]], rounds: int) -> dict[K, list[float]]:
+    """Runs every trial in each round, and each round from another start, so that none is favoured
+    by the machine's drift or by what ran before it."""
+    keys = list(trials)
+    samples: dict[K, list[float]] = {key: [] for key in keys}
+    for number in range(rounds):
+        first = number % len(keys)
+        for key in keys[first:] + keys[:first]:
+            samples[key].append(trials[key]())
+    return samples
+
+
+def ratios(numerators: Sequence[float], denominators: Sequence[float]) -> list[float]:
+    """The ratio within each round."""
+    return [top / bottom for top, bottom in zip(numerators, denominators, strict=True)]
