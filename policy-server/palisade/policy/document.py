@@ -27,8 +27,9 @@ _ENCODINGS = (
 )
 _LINE_END = re.compile(r"\r\n?|\n")
 _HINTS = (
+    (re.compile("^```"), "Remove the Markdown fence around the policy."),
     (re.compile(r"^ *\t|-\t"), "Indent with spaces; YAML allows no tabs there."),
-    (re.compile("[\xa0\u2000-\u200b]"), "Replace the no-break or invisible space on this line."),
+    (re.compile("[\xa0\u2000-\u200b]"), "Replace the no-break or invisible space on or before this line."),
     (re.compile(r"[\s,\[{]::|::[,\]}]"), 'Quote an IPv6 address that starts or ends with "::".'),
 )
 
@@ -90,7 +91,9 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> MisplacedError:
     cause = f"this is not valid YAML: {error.problem}"
     if numbers[-1] != numbers[0]:
         cause += f", {error.context} that starts on line {numbers[-1]}"
-    hints = (hint for pattern, hint in _HINTS if pattern.search(lines[numbers[0] - 1]))
+    # YAML often stumbles one line after the mistake.
+    nearby = [lines[number - 1] for number in (*numbers, max(numbers[0] - 1, 1))]
+    hints = (hint for line in nearby for pattern, hint in _HINTS if pattern.search(line))
     return MisplacedError(
         numbers[0], f"{cause}.", next(hints, "Check the indentation, brackets and quotes.")
     )

@@ -52,10 +52,6 @@ class Services:
     def close(self) -> None:
         self.database.close()
 
-    def session_key(self) -> bytes:
-        """For signing the console's cookies. It stays the same for the life of the store."""
-        return self._store.vault.derive("console sessions")
-
     def gateways(self) -> list[GatewayInfo]:
         return [gateway.info for gateway in self._store.gateways().values()]
 
