@@ -34,7 +34,7 @@ def ago(moment: datetime) -> str:
 
 def sentence(message: str) -> Markup:
     """A message of the services, which is worded for a terminal: `this` is a command."""
-    text = escape(message[:1].upper() + message[1:])
+    text = str(escape(message[:1].upper() + message[1:]))
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", text))
 
 

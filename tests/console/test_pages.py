@@ -56,8 +56,9 @@ def test_gateway_shows_rules_tunnels_and_exemptions(admin, fleet):
 def test_lost_gateway_shows_the_cause_and_nothing_old(admin, fleet):
     fleet.put("paris")
     await_page(admin, "/gateways/paris", "web-1")
-    fleet.put("paris", "no answer", State.UNREACHABLE)
-    page = text_of(await_page(admin, "/gateways/paris", "Unreachable No answer"))
+    fleet.put("paris", "no answer from `snmpd`", State.UNREACHABLE)
+    page = await_page(admin, "/gateways/paris", "Unreachable").text
+    assert "No answer from <code>snmpd</code>" in page
     assert "web-1" not in page
     assert "00c0ffee" not in page
 
@@ -70,6 +71,7 @@ def test_long_policy_is_paged_and_searched(admin, fleet):
         found = re.findall(r"(\d+) web-\1 ", text_of(admin.get(f"/gateways/paris?{query}")))
         return [int(number) for number in found]
 
+    assert 'href="?q=web&amp;page=2#' in admin.get("/gateways/paris?q=web").text
     assert shown("page=x") == list(range(1, 101))
     assert shown("page=2") == list(range(101, 201))
     assert shown("page=999")[-1] == 10_000

@@ -1,0 +1,55 @@
+"""That the benchmarks run, and notice when they measure the wrong thing. Speed is not tested."""
+
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from palisade_bench import forwarding, workload
+from palisade_bench.__main__ import main
+from palisade_bench.results import BenchError, Measure, Target, interleave
+from palisade_lab import LabError
+
+
+def test_small_run_reports_every_target(tmp_path):
+    output = tmp_path / "bench.json"
+    run = CliRunner().invoke(main, ["--rules", "40", "--rounds", "1", "--output", str(output)])
+    assert run.exit_code == 0, run.output
+    results = json.loads(output.read_text())
+    targeted = {each["key"]: each for each in results["measures"] if each["target"]}
+    assert set(targeted) == {"packet.ratio", "apply.ratio", "rows.changed", "rows.unchanged"}
+    assert 0 < targeted["rows.changed"]["median"] <= 10
+    assert targeted["rows.unchanged"]["samples"] == [0]
+    assert results["machine"]["kernel"] in run.stdout
+
+
+@pytest.mark.parametrize(
+    ("target", "met"),
+    [(Target("<=", 2), True), (Target("<=", 1.9), False), (Target(">=", 3), False), (None, None)],
+)
+def test_target_is_judged_by_the_median(target, met):
+    assert Measure("key", "title", "x", [1, 2, 30], target).met is met
+
+
+def test_each_trial_goes_first_in_turn():
+    turns = iter(range(4))
+    assert interleave(dict.fromkeys("ab", lambda: next(turns)), 2) == {"a": [0, 3], "b": [1, 2]}
+
+
+def test_route_refuses_a_result_unless_the_right_packets_arrive(build, lab, tmp_path):
+    net = build(lab, "paris", plain=["paris"])
+    source = lab.install(forwarding.compile_source(tmp_path))
+    rules = workload.make_rules(10)
+    with pytest.raises(LabError, match="not a lab host"):
+        net["paris"].host.run([source, "16"], workload.flow_lines(rules, 1))
+
+    route = forwarding.Route(source, net["paris"], 1, net.nodes["internet"])
+    route.prepare(rules)
+    assert route.cost() > 0
+    with pytest.raises(BenchError, match=", not 0"):
+        route.confirm_drops(rules)
+
+    net["paris"].run("iptables-legacy-restore", workload.iptables_file(1, rules))
+    route.confirm_drops(rules)
+    with pytest.raises(BenchError, match="forwarded 0 of"):
+        route.cost()
