@@ -194,8 +194,8 @@ class Daemon:
 
     def stop(self, number: int = SIGTERM) -> int:
         self.check()
+        self.signal(SIGCONT)  # first: a later one would cancel the stop that LeakSanitizer waits for
         self.signal(number)
-        self.signal(SIGCONT)
         return self.wait()
 
     def kill(self) -> None:
