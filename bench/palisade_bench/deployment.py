@@ -1,5 +1,6 @@
 """How long a deployment takes, beside a script of snmpset calls, and how many rows it sends."""
 
+import os
 import subprocess
 import tempfile
 import time
@@ -7,41 +8,58 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from palisade_bench import snmpset_script, workload
 from palisade_bench.results import BenchError, Measure, Target, interleave, ratios
 from palisade_bench.server import Server
 from palisade_bench.workload import Rule
-from palisade_lab import Lab, Network, sites
+from palisade_lab import Gateway, Lab, Network, sites
 from palisade_lab.base import SYSTEM_PATH
 
 GATEWAY = "paris"
 
 
+class _Times(NamedTuple):
+    """Seconds by the wall clock, and of CPU at each end."""
+
+    wall: float
+    manager: float
+    gateway: float
+
+
 def measure(lab: Lab, rules: Sequence[Rule], rounds: int, scratch: Path) -> list[Measure]:
     trials = _Trials(lab, rules, scratch)
-    seconds = interleave({"apply": trials.apply, "script": trials.script}, rounds)
-    speedups = ratios(seconds["script"], seconds["apply"])
+    times = interleave({"apply": trials.apply, "script": trials.script}, rounds)
+    speedups = ratios(*([each.wall for each in times[key]] for key in ("script", "apply")))
     return [
-        Measure("apply.seconds", f"Apply {len(rules):,} rules", "s", seconds["apply"]),
-        Measure("script.seconds", "The same rows by snmpset", "s", seconds["script"]),
-        Measure("apply.ratio", "  snmpset / apply", "x", speedups, Target(">=", 3)),
+        *_durations("apply", f"Apply {len(rules):,} rules", times["apply"]),
+        *_durations("script", "The same rows by snmpset", times["script"]),
+        Measure("apply.ratio", "snmpset / apply", "x", speedups, Target(">=", 3)),
         Measure("rows.changed", "Sent for one changed rule", "rows", trials.edit, Target("<=", 10)),
         Measure("rows.unchanged", "Sent for no change", "rows", trials.repeat, Target("<=", 0)),
     ]
 
 
+def _durations(key: str, title: str, times: Sequence[_Times]) -> list[Measure]:
+    return [
+        Measure(f"{key}.seconds", title, "s", [each.wall for each in times]),
+        Measure(f"{key}.manager_cpu", "  manager's CPU", "s", [each.manager for each in times]),
+        Measure(f"{key}.gateway_cpu", "  gateway's CPU", "s", [each.gateway for each in times]),
+    ]
+
+
 class _Trials:
-    """Each trial gets a new gateway and a new store, and returns seconds by the wall clock."""
+    """Each trial gets a new gateway and a new store."""
 
     def __init__(self, lab: Lab, rules: Sequence[Rule], scratch: Path) -> None:
         self._lab, self._rules, self._scratch = lab, rules, scratch
         self.edit: list[int] = []
         self.repeat: list[int] = []
 
-    def apply(self) -> float:
+    def apply(self) -> _Times:
         with self._fresh() as (server, net):
-            seconds = _timed(server.apply)
+            times = _timed(net[GATEWAY], server.apply)
             _confirm_enforced(net, self._rules[-1])
 
             # Every SET advances the agent's serial, which is a check on the server's word.
@@ -56,17 +74,17 @@ class _Trials:
             server.policy.write_text(workload.policy_file(GATEWAY, 1, rules))
             self.edit.append(server.apply())
             _confirm_enforced(net, rules[at])
-        return seconds
+        return times
 
-    def script(self) -> float:
+    def script(self) -> _Times:
         with self._fresh() as (server, net):
             script = server.directory / "snmpset.sh"
             script.write_text(snmpset_script.render(server.policy, net[GATEWAY]))
-            seconds = _timed(lambda: _run_script(script))
+            times = _timed(net[GATEWAY], lambda: _run_script(script))
             _confirm_enforced(net, self._rules[-1])
             if rows := server.plan():
                 raise BenchError(f"the script's policy differs from the server's by {rows} rows.")
-        return seconds
+        return times
 
     @contextmanager
     def _fresh(self) -> Iterator[tuple[Server, Network]]:
@@ -87,10 +105,22 @@ def _confirm_enforced(net: Network, rule: Rule) -> None:
         raise BenchError(f"a rule's port and the next were {' and '.join(verdicts)}.")
 
 
-def _timed(job: Callable[[], object]) -> float:
-    start = time.perf_counter()
+def _timed(gateway: Gateway, job: Callable[[], object]) -> _Times:
+    """`job` must do its work in child processes."""
+
+    def clocks() -> _Times:
+        own = os.times()
+        daemons = sum(_cpu_seconds(gateway, each.pid) for each in (gateway.snmpd, gateway.agent))
+        return _Times(time.perf_counter(), own.children_user + own.children_system, daemons)
+
+    before = clocks()
     job()
-    return time.perf_counter() - start
+    return _Times(*(end - start for start, end in zip(before, clocks(), strict=True)))
+
+
+def _cpu_seconds(gateway: Gateway, pid: int) -> float:
+    user, system = gateway.read(f"/proc/{pid}/stat").split()[13:15]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def _run_script(script: Path) -> None:

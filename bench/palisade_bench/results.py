@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
-K = TypeVar("K")
+T = TypeVar("T")
 
 
 class BenchError(Exception):
@@ -40,11 +40,11 @@ class Measure:
         return None
 
 
-def interleave(trials: Mapping[K, Callable[[], float]], rounds: int) -> dict[K, list[float]]:
+def interleave(trials: Mapping[str, Callable[[], T]], rounds: int) -> dict[str, list[T]]:
     """Runs every trial in each round, and each round from another start, so that none is favoured
     by the machine's drift or by what ran before it."""
     keys = list(trials)
-    samples: dict[K, list[float]] = {key: [] for key in keys}
+    samples: dict[str, list[T]] = {key: [] for key in keys}
     for number in range(rounds):
         first = number % len(keys)
         for key in keys[first:] + keys[:first]:
