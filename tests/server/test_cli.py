@@ -16,7 +16,6 @@ EXAMPLE = Path(__file__).parents[2] / "examples/two-sites.yaml"
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("gc.set_threshold", lambda threshold: None)
     unset = ("DATABASE_URL", "STORE_KEY", "AUTH_PASS", "PRIV_PASS", "DATA_DIR")
     environ = {f"PALISADE_{name}": None for name in unset} | {"XDG_DATA_HOME": str(tmp_path)}
 

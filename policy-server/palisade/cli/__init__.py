@@ -9,6 +9,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 _CONSOLE_PORT = 8161
 _WEAK_SECRET = 20  # bytes
+_GC_THRESHOLDS = gc.get_threshold()
 
 _file_argument = click.argument("file", type=click.Path(path_type=Path, readable=False))
 _json_option = click.option(
@@ -44,9 +46,11 @@ class _Palisade(click.Group):
 
 @click.group(cls=_Palisade, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="palisade", message="palisade %(version)s")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """One accept, drop and IPsec policy for a fleet of Linux gateways."""
     # A large policy is a million small objects with no cycles; do not search them so often.
+    context.call_on_close(partial(gc.set_threshold, *_GC_THRESHOLDS))
     gc.set_threshold(500_000)
 
 
@@ -270,7 +274,7 @@ def serve(listen: str) -> None:
     from palisade.services.gateways import parse_endpoint
 
     host, port = parse_endpoint(listen, _CONSOLE_PORT)
-    gc.set_threshold(10_000)  # a server does make cycles, and runs for months
+    gc.set_threshold(*_GC_THRESHOLDS)  # a server does make cycles, and runs for months
     with _services() as services:
         try:
             palisade_console.serve(services, host, port)

@@ -20,7 +20,7 @@ from palisade.snmp.varbinds import DEFAULTS, OIDS, SCALAR_INDEX
 
 # Sizes are of encoded varbinds. AgentX takes at most four times as much, and 64 KiB is its limit.
 LARGEST_PDU = 15_000
-SMALLEST_PDU = 1_100  # with all headers, this needs no fragments on any IPv6 path
+SMALLEST_PDU = 900  # with all headers, this needs no fragments on any IPv6 path
 
 _SET_WAIT = 1.0
 _SET_ATTEMPTS = 6
@@ -124,11 +124,14 @@ class Agent:
         """Every row that can be set. Secrets read as empty."""
         rows = {BINDINGS: await self.read_bindings()}
         tables = {OIDS[table.status.name]: table for table in mib.TABLES.values() if table.status}
-        firsts = await self._read(codec.GET_NEXT, list(tables), PATIENCE)
-        for (status, table), first in zip(tables.items(), firsts, strict=False):
-            if first.oid.startswith(status) and first.oid != status:
-                settable = [column for column in table.columns if column.access == "write"]
-                rows |= await self.walk(table, settable)
+        statuses, at_once = list(tables), SMALLEST_PDU // (2 * _TYPICAL_VARBIND)
+        for start in range(0, len(statuses), at_once):  # most tables are empty: ask many at once
+            asked = statuses[start : start + at_once]
+            for status, first in zip(asked, await self._read(codec.GET_NEXT, asked), strict=False):
+                if first.oid.startswith(status) and first.oid != status:
+                    table = tables[status]
+                    settable = [column for column in table.columns if column.access == "write"]
+                    rows |= await self.walk(table, settable)
         return {key: _without_defaults(row) for key, row in rows.items()}
 
     async def commit(self, serial: int, changes: bytes) -> int:
@@ -196,7 +199,7 @@ class Agent:
         return await self._read(codec.GET_BULK, oids, PATIENCE, fitting())
 
     async def _read(
-        self, kind: Any, oids: list[bytes], waits: Sequence[float], repetitions: int = 0
+        self, kind: Any, oids: list[bytes], waits: Sequence[float] = PATIENCE, repetitions: int = 0
     ) -> list[VarBind]:
         request = b"".join(map(codec.encode_varbind, oids))
         response = await self._session.request(kind, request, waits, repetitions=repetitions)

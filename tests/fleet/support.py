@@ -1,0 +1,115 @@
+"""The real `palisade` command, and a path to a gateway that loses datagrams."""
+
+import json
+import os
+import select
+import socket
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+from click.testing import CliRunner
+
+from palisade.cli import main
+
+from ..server.support import document
+
+COMMAND = Path(sys.executable).with_name("palisade")
+LAN, FAR = "10.1.0.5", "203.0.113.1"
+PARIS = {"paris": {"address": "192.0.2.1", "networks": ["10.1.0.0/24", "2001:db8:1::/64"]}}
+BOTH = PARIS | {"oslo": {"address": "192.0.2.2", "networks": ["10.2.0.0/24", "2001:db8:2::/64"]}}
+
+
+class Palisade:
+    def __init__(self, folder):
+        self.folder = folder
+        self.environ = {k: v for k, v in os.environ.items() if not k.startswith("PALISADE_")}
+        self.environ["PALISADE_DATA_DIR"] = str(folder / "data")
+        self.transcript = ""
+
+    def start(self, *arguments):
+        """Runs the installed command, as a process of its own."""
+        return subprocess.Popen(
+            [COMMAND, *arguments],
+            env=self.environ,
+            text=True,
+            **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE),
+        )
+
+    def __call__(self, *arguments, stdin="", status=0, **environ):
+        """Runs the command in this process, which spares a second of imports each time."""
+        environ = dict.fromkeys(os.environ) | self.environ | environ
+        result = CliRunner().invoke(main, list(map(str, arguments)), stdin, environ, catch_exceptions=False)
+        self.transcript += result.output
+        assert result.exit_code == status, result.output
+        return result
+
+    def add(self, gateway, name=None, endpoint=None, user=None, status=0, **environ):
+        passphrases = {
+            "PALISADE_AUTH_PASS": gateway.auth_pass,
+            "PALISADE_PRIV_PASS": gateway.priv_pass,
+        }
+        arguments = (
+            name or gateway.name,
+            endpoint or gateway.endpoint,
+            "--user",
+            user or gateway.user,
+        )
+        return self("gateway", "add", *arguments, status=status, **passphrases | environ)
+
+    def enrol(self, *gateways, endpoint=None):
+        for gateway in gateways:
+            self.add(gateway, endpoint=endpoint)
+
+    def file(self, rules, gateways=PARIS, name="policy.yaml", **sections):
+        path = self.folder / name
+        path.write_text(document(rules, gateways, **sections))
+        return path
+
+    def apply(self, *content, status=0, **sections):
+        """The report of each gateway, by name."""
+        result = self("apply", "--yes", "--json", self.file(*content, **sections), status=status)
+        return {change["name"]: change for change in json.loads(result.stdout)["gateways"]}
+
+    def status(self):
+        found = json.loads(self("status", "--json").stdout)["gateways"]
+        return {status["gateway"]["name"]: status for status in found}
+
+
+class LossyPath:
+    """A relay on loopback. `lose(datagram, is_request)` picks the datagrams that vanish."""
+
+    def __init__(self, gateway):
+        self.lose = lambda datagram, is_request: False
+        self.lost = 0
+        self._front = socket.socket(type=socket.SOCK_DGRAM)
+        self._front.bind(("127.0.0.1", 0))
+        self.endpoint = f"127.0.0.1:{self._front.getsockname()[1]}"
+        self._back = socket.socket(type=socket.SOCK_DGRAM)
+        self._back.connect(("127.0.0.1", gateway.relay.port))
+        self._stop, self._stopped = socket.socketpair()
+        self._thread = threading.Thread(target=self._run)
+
+    def __enter__(self):
+        self._thread.start()
+        return self
+
+    def __exit__(self, *error):
+        self._stop.close()
+        self._thread.join()
+        for each in self._front, self._back, self._stopped:
+            each.close()
+
+    def _run(self):
+        client = None
+        sockets = [self._stopped, self._front, self._back]
+        while (ready := select.select(sockets, [], [])[0][0]) is not self._stopped:
+            datagram, sender = ready.recvfrom(65535)
+            if self.lose(datagram, ready is self._front):
+                self.lost += 1
+            elif ready is self._front:
+                client = sender
+                self._back.send(datagram)
+            else:
+                self._front.sendto(datagram, client)

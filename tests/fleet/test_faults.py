@@ -1,0 +1,137 @@
+"""Pushes over a bad path, and beside other managers."""
+
+import itertools
+import json
+import signal
+
+import pytest
+
+from palisade_lab import eventually
+from palisade_lab.rows import ACCEPT, TRUE
+from palisade_lab.rows import rule as script_rule
+
+from ..server.support import numbered_rules, rule
+from .support import FAR, LAN, LossyPath
+
+WEB = rule("web", source="paris", service="tcp/80")
+DNS = rule("dns", source="paris", service="udp/53")
+SET_SIZE = 600  # in these tests, only a SET or its echo is larger
+
+
+@pytest.fixture
+def path(palisade, site):
+    with LossyPath(site["paris"]) as path:
+        palisade.enrol(site["paris"], endpoint=path.endpoint)
+        palisade.apply([DNS])
+        yield path
+
+
+def serial(site):
+    return site["paris"].snmp.get("palisadeChangeSerial.0")
+
+
+def assert_only_web(palisade, site):
+    assert site.verdict(LAN, FAR, "tcp/80") == "clear"
+    assert site.verdict(LAN, FAR, "udp/53") == "dropped"
+    assert palisade.status()["paris"]["state"] == "in sync"
+
+
+@pytest.mark.parametrize("request_is_lost", [True, False])
+def test_a_change_applies_once_when_a_datagram_is_lost(palisade, site, path, request_is_lost):
+    before = serial(site)
+    path.lose = lambda datagram, is_request: (
+        is_request == request_is_lost and len(datagram) > SET_SIZE and not path.lost
+    )
+    palisade.apply([WEB])
+    assert (path.lost, serial(site)) == (1, before + 1)
+    assert_only_web(palisade, site)
+
+
+def test_a_gateway_that_stalls_during_a_set_is_waited_for(palisade, site, path):
+    agent = site["paris"].agent
+    before = serial(site)
+    requests_since = []
+
+    def stall(datagram, is_request):
+        if is_request and (requests_since or len(datagram) > SET_SIZE):
+            requests_since.append(datagram)
+            if len(requests_since) == 1:
+                agent.signal(signal.SIGSTOP)
+            elif len(requests_since) == 4:
+                agent.signal(signal.SIGCONT)
+        return False
+
+    path.lose = stall
+    palisade.apply([WEB])
+    assert len(requests_since) > 4
+    assert serial(site) == before + 1
+    assert_only_web(palisade, site)
+
+
+def test_a_path_that_drops_fragments_gets_small_datagrams(palisade, site, path):
+    path.lose = lambda datagram, is_request: len(datagram) > 1280
+    file = palisade.file([*numbered_rules(60), WEB])
+    assert "sending smaller ones" in palisade("apply", "--yes", file).stderr
+    site["paris"].snmp.create(script_rule("stray", TRUE, ACCEPT))
+    walked = palisade("apply", "--yes", file)
+    assert "reading its rows" in walked.stderr
+    assert "paris: no change" in walked.stdout
+    path.lose = lambda datagram, is_request: False
+    assert_only_web(palisade, site)
+
+
+def after_sets(count, act):
+    """For `lose`: calls `act` in place of passing the SET that follows the first `count`."""
+    sets = itertools.count()
+    return lambda datagram, is_request: (
+        is_request and len(datagram) > 5000 and next(sets) == count and act()
+    )
+
+
+def test_an_interrupted_apply_leaves_the_old_policy_and_the_next_finishes_it(palisade, site, path):
+    rules = [WEB, *numbered_rules(300)]
+    before = serial(site)
+    with palisade.start("apply", "--yes", palisade.file(rules)) as process:
+        path.lose = after_sets(3, lambda: process.kill() or True)
+    assert serial(site) == before + 3
+    assert site.verdict(LAN, FAR, "tcp/80") == "dropped"
+    assert site.verdict(LAN, FAR, "udp/53") == "clear"
+    assert palisade.status()["paris"]["state"] == "behind"
+    assert palisade.apply(rules)["paris"]["rows"] < 3 * 300
+    assert_only_web(palisade, site)
+    assert len(site["paris"].snmp.walk("spdRuleDefRowStatus")) == 302
+
+
+def test_an_apply_stops_when_a_script_changes_the_gateway_under_it(palisade, site, path):
+    rules = [WEB, *numbered_rules(300)]
+    path.lose = after_sets(2, lambda: site["paris"].snmp.create(script_rule("late", TRUE, ACCEPT)))
+    assert "something else changed the gateway" in palisade.apply(rules, status=1)["paris"]["error"]
+    assert site.verdict(LAN, FAR, "udp/53") == "clear"
+    palisade.apply(rules)
+    assert_only_web(palisade, site)
+
+
+def test_a_push_outlives_a_restart_of_snmpd(palisade, site, path):
+    def restart():
+        site["paris"].snmpd.restart()
+        site["paris"].agent.await_ready()
+
+    path.lose = after_sets(2, restart)
+    palisade.apply([WEB, *numbered_rules(300)])
+    assert_only_web(palisade, site)
+
+
+def test_a_second_apply_waits_for_the_first(palisade, site, path):
+    first_file = palisade.file([DNS, *numbered_rules(300)], name="first.yaml")
+    path.lose = lambda datagram, is_request: len(datagram) > 5000
+    with palisade.start("apply", "--yes", "--json", first_file) as first:
+        eventually(lambda: path.lost, "the first apply is pushing")
+        first.send_signal(signal.SIGSTOP)
+        with palisade.start("apply", "--yes", "--json", palisade.file([WEB])) as second:
+            said = second.stderr.readline()
+            path.lose = lambda datagram, is_request: False
+            first.send_signal(signal.SIGCONT)
+            reports = [json.loads(each.communicate()[0]) for each in (first, second)]
+    assert said.startswith("Waiting for another change")
+    assert [(report["ok"], report["revision"]) for report in reports] == [(True, 2), (True, 3)]
+    assert_only_web(palisade, site)
