@@ -61,4 +61,5 @@ agent_dep = declare_dependency(
 executable('palisade-agent', 'agent/main.c', dependencies: agent_dep, pie: true)
 
 cmocka_dep = dependency('cmocka', required: false, disabler: true)
+subdir('tests/unit')
 subdir('tests/ipsec')

@@ -76,11 +76,12 @@ static void allow_peers(struct exempt *exempt, enum tunnel_kind kind)
         struct prefix host = prefix_of_host(&tunnel->peer);
         const struct prefix *peer = tunnel->peer.size ? &host : NULL;
         allow(exempt, peer, IPPROTO_ESP, 0);
+        allow(exempt, peer, IPPROTO_AH, 0);
         if (kind == TUNNEL_NEGOTIATED) {
             allow(exempt, peer, IPPROTO_UDP, PORT_IKE);
             allow(exempt, peer, IPPROTO_UDP, PORT_IKE_NAT);
         }
-        list(exempt, "%s with %s", kind == TUNNEL_NEGOTIATED ? "IKE and ESP" : "ESP",
+        list(exempt, "%s with %s", kind == TUNNEL_NEGOTIATED ? "IKE, ESP and AH" : "ESP and AH",
              peer ? name.text : "any address");
     }
 }

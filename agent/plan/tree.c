@@ -17,10 +17,10 @@
 #include <glib.h>
 
 enum {
-    LEAF_TERMS = 6,
-    FEW_COPIES = 8,      /* up to one term in this many is copied without a second thought */
-    MANY_COPIES = 3,     /* more than one in this many is too many... */
-    SMALL_LIST = 64,     /* ...unless the list is no longer than this */
+    LEAF_TERMS = 8,
+    FEW_COPIES = 32,     /* up to one term in this many is copied without a second thought */
+    MANY_COPIES = 4,     /* more than one in this many is too many... */
+    SMALL_LIST = 32,     /* ...unless the list is no longer than this */
     SHADOW_REACH = 16,   /* how many leading terms are tried as covers for the later ones */
     OVERLAP_TESTS = 2048 /* for each term of a list, in the search for those that can move */
 };

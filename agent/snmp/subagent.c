@@ -85,6 +85,7 @@ static void configure(const char *socket)
 {
     /* The agent's descriptors are compiled in, and its settings are its own: read no files. */
     netsnmp_set_mib_directory("");
+    set_persistent_directory(self->agent->options->state_dir); /* it makes one regardless */
     netsnmp_config_remember((char[]){"mibs :"});
     netsnmp_ds_set_boolean(NETSNMP_DS_LIBRARY_ID, NETSNMP_DS_LIB_DONT_READ_CONFIGS, 1);
     netsnmp_ds_set_boolean(NETSNMP_DS_LIBRARY_ID, NETSNMP_DS_LIB_DONT_PERSIST_STATE, 1);

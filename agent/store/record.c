@@ -6,7 +6,7 @@ struct field {
     uint32_t tag, size;
 };
 
-static uint32_t tag_of(const struct column *column)
+uint32_t record_tag(const struct column *column)
 {
     return (uint32_t)hash_text(0, column->name);
 }
@@ -22,7 +22,7 @@ void record_encode(const struct row *row, GByteArray *record)
         if (!value.present || column == table->changed || value_equal(value, column->initial))
             continue;
         bool bytes = column_holds_bytes(column);
-        struct field field = {tag_of(column), (uint32_t)(bytes ? value.size : sizeof(int64_t))};
+        struct field field = {record_tag(column), (uint32_t)(bytes ? value.size : sizeof(int64_t))};
         g_byte_array_append(record, (const guint8 *)&field, sizeof field);
         g_byte_array_append(record, bytes ? value.data : &value.number, field.size);
     }
@@ -33,7 +33,7 @@ static bool decode_field(const struct table *table, struct field field, const ui
 {
     for (size_t i = 0; i < table->column_count; i++) {
         const struct column *column = table->columns[i];
-        if (tag_of(column) != field.tag)
+        if (record_tag(column) != field.tag)
             continue;
         if (column_holds_bytes(column)) {
             values[i] = value_bytes(data, field.size);

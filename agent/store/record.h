@@ -7,6 +7,8 @@
 
 #include "store/row.h"
 
+uint32_t record_tag(const struct column *column);
+
 /* Replaces the contents of `record`. */
 void record_encode(const struct row *row, GByteArray *record);
 

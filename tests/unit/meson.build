@@ -1,0 +1,7 @@
+foreach name : ['classifier', 'marks', 'state']
+  test(
+    name,
+    executable('test_' + name, 'test_' + name + '.c', dependencies: [agent_dep, cmocka_dep]),
+    timeout: 120,
+  )
+endforeach

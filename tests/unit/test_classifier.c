@@ -1,0 +1,262 @@
+/* The decision tree against the plain meaning of a policy: evaluate each filter in turn. */
+#include "plan/plan.h"
+#include "plan/terms.h"
+#include "unit.h"
+
+struct sample {
+    struct box point;
+    uint8_t tests; /* bit N: whether test N holds */
+};
+
+struct world {
+    struct arena *arena;
+    GRand *random;
+    GPtrArray *filters;
+    const struct node *tree;
+    size_t steps;
+};
+
+static struct world world_new(guint32 seed)
+{
+    return (struct world){arena_new(), g_rand_new_with_seed(seed), g_ptr_array_new(), NULL, 0};
+}
+
+static void world_clear(struct world *world)
+{
+    arena_free(world->arena);
+    g_rand_free(world->random);
+    g_ptr_array_unref(world->filters);
+}
+
+static unsigned below(struct world *world, unsigned limit)
+{
+    return (unsigned)g_rand_int_range(world->random, 0, (gint32)limit);
+}
+
+static bool passes(const struct test *test, const struct sample *sample)
+{
+    return sample->tests >> *(const uint8_t *)test->data & 1;
+}
+
+static bool holds(const struct expr *expr, const struct sample *sample)
+{
+    if (expr->kind == EXPR_BOX)
+        return expr->family == FAMILY_IPV4 && box_contains(expr->box, &sample->point);
+    if (expr->kind == EXPR_TEST)
+        return passes(expr->test, sample);
+    if (expr->kind == EXPR_NOT)
+        return !holds(expr->operands[0], sample);
+    for (size_t i = 0; i < expr->operand_count; i++)
+        if (holds(expr->operands[i], sample) == (expr->kind == EXPR_OR))
+            return expr->kind == EXPR_OR;
+    return expr->kind == EXPR_AND || expr->kind == EXPR_TRUE;
+}
+
+static const struct term *walk(struct world *world, const struct node *node,
+                               const struct sample *sample);
+
+static bool matches(struct world *world, const struct term *term, const struct sample *sample)
+{
+    world->steps++;
+    bool all = box_contains(&term->box, &sample->point);
+    for (const struct condition *each = term->conditions; each && all; each = each->next)
+        all = each->negated !=
+              (each->test ? passes(each->test, sample) : walk(world, each->tree, sample) != NULL);
+    return all;
+}
+
+static const struct term *walk(struct world *world, const struct node *node,
+                               const struct sample *sample)
+{
+    if (node->kind == NODE_CUT) {
+        world->steps++;
+        return walk(world, box_contains(&node->cut, &sample->point) ? node->first : node->second,
+                    sample);
+    }
+    if (node->kind == NODE_SEQUENCE) {
+        const struct term *term = walk(world, node->first, sample);
+        return term ? term : walk(world, node->second, sample);
+    }
+    for (size_t i = 0; i < node->term_count; i++)
+        if (matches(world, node->terms[i], sample))
+            return node->terms[i];
+    return NULL;
+}
+
+/* Each outcome's `tunnel` is the position of its filter, from 1. */
+static void plant(struct world *world)
+{
+    struct expander *expander = expander_new(world->arena, FAMILY_IPV4);
+    g_autoptr(GPtrArray) terms = g_ptr_array_new();
+    for (unsigned i = 0; i < world->filters->len; i++)
+        expander_add(expander, world->filters->pdata[i],
+                     arena_make(world->arena, struct outcome, .tunnel = i + 1), terms);
+    world->tree = expander_tree(expander, terms);
+    expander_free(expander);
+}
+
+static size_t size_of(const struct node *node, GHashTable *seen)
+{
+    if (node == NULL || !g_hash_table_add(seen, (void *)node))
+        return 0;
+    size_t size = 1 + size_of(node->first, seen) + size_of(node->second, seen);
+    for (size_t i = 0; i < node->term_count; i++) {
+        size++;
+        for (const struct condition *each = node->terms[i]->conditions; each; each = each->next)
+            size += size_of(each->tree, seen);
+    }
+    return size;
+}
+
+static size_t tree_size(const struct world *world)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    return size_of(world->tree, seen);
+}
+
+/* Addresses vary in their first `bits` bits, so that few bits make the filters overlap. */
+static struct sample random_sample(struct world *world, unsigned bits)
+{
+    struct sample sample = {.tests = (uint8_t)below(world, 256)};
+    sample.point.protocol = below(world, 2) ? IPPROTO_TCP : IPPROTO_UDP;
+    for (enum end end = SOURCE; end < END_COUNT; end++) {
+        sample.point.address[end] = (bits128)g_rand_int(world->random) << 96 & bits_mask(bits);
+        sample.point.length[end] = 32;
+        sample.point.ports[end].min = sample.point.ports[end].max = (uint16_t)below(world, 40);
+    }
+    return sample;
+}
+
+static const struct expr *random_box(struct world *world, unsigned bits, unsigned percent_wild)
+{
+    struct box box = random_sample(world, bits).point;
+    bool any_protocol = below(world, 4) == 0;
+    box.protocol = (int16_t)(any_protocol ? ANY_PROTOCOL : box.protocol);
+    enum end may_be_wild = below(world, END_COUNT);
+    for (enum end end = SOURCE; end < END_COUNT; end++) {
+        bool wild = end == may_be_wild && below(world, 100) < percent_wild;
+        box.length[end] = (uint8_t)(wild ? 0 : bits - below(world, 3));
+        box.address[end] &= bits_mask(box.length[end]);
+        box.ports[end].max += below(world, 2) * below(world, 20);
+        if (any_protocol || below(world, end == SOURCE ? 8 : 2) != 0)
+            box.ports[end] = BOX_ANY.ports[end];
+    }
+    return expr_box(world->arena, below(world, 16) ? FAMILY_IPV4 : FAMILY_IPV6, &box);
+}
+
+static const struct expr *random_filter(struct world *world, unsigned depth)
+{
+    uint8_t which = (uint8_t)below(world, 8);
+    unsigned choice = depth == 0 ? below(world, 5) : below(world, 12);
+    if (choice == 0)
+        return expr_test(world->arena, FAMILY_IPV4, &(struct test){"", 0, &which, sizeof which});
+    if (choice < 5)
+        return random_box(world, 3, 80);
+    if (choice < 7)
+        return expr_not(world->arena, random_filter(world, depth - 1));
+
+    const struct expr *operands[8];
+    size_t count = choice < 10 ? 2 + below(world, 2) : 1 + below(world, 8);
+    for (size_t i = 0; i < count; i++)
+        operands[i] = random_filter(world, depth - 1);
+    return expr_join(world->arena, choice < 10 ? EXPR_AND : EXPR_OR, operands, count);
+}
+
+/* Returns how many of the samples matched some filter. */
+static size_t assert_agreement(struct world *world, unsigned bits, size_t samples)
+{
+    size_t matched = 0;
+    for (size_t n = 0; n < samples; n++) {
+        struct sample sample = random_sample(world, bits);
+        unsigned first = 0;
+        for (unsigned i = 0; i < world->filters->len && first == 0; i++)
+            first = holds(world->filters->pdata[i], &sample) ? i + 1 : 0;
+        const struct term *term = walk(world, world->tree, &sample);
+        assert_int_equal(term ? term->outcome->tunnel : 0, first);
+        matched += first != 0;
+    }
+    return matched;
+}
+
+TEST(overlapping_boxes_keep_their_order)
+{
+    size_t matched = 0;
+    for (guint32 seed = 0; seed < 40; seed++) {
+        struct world world = world_new(seed);
+        unsigned bits = 5 + seed % 6;
+        for (unsigned n = 1 + below(&world, 600); n > 0; n--)
+            g_ptr_array_add(world.filters, (void *)random_box(&world, bits, seed % 5 * 20));
+        plant(&world);
+        matched += assert_agreement(&world, bits, 250);
+        world_clear(&world);
+    }
+    assert_in_range(matched, 2000, 9000);
+}
+
+TEST(compound_filters_keep_their_meaning)
+{
+    size_t matched = 0;
+    for (guint32 seed = 0; seed < 300; seed++) {
+        struct world world = world_new(seed);
+        for (unsigned n = 1 + below(&world, 12); n > 0; n--) {
+            const struct expr *scope = random_box(&world, 3, 100);
+            g_ptr_array_add(world.filters,
+                            (void *)expr_and(world.arena, scope, random_filter(&world, 4)));
+        }
+        plant(&world);
+        matched += assert_agreement(&world, 3, 100);
+        world_clear(&world);
+    }
+    assert_in_range(matched, 3000, 27000);
+}
+
+TEST(ten_thousand_rules_take_a_few_dozen_tests)
+{
+    struct world world = world_new(1);
+    for (unsigned n = 0; n < 10000; n++)
+        g_ptr_array_add(world.filters, (void *)random_box(&world, 24, 0));
+    plant(&world);
+    assert_agreement(&world, 24, 100);
+    assert_in_range(world.steps / 100, 10, 24);
+    assert_in_range(tree_size(&world), 9000, 20000);
+    world_clear(&world);
+}
+
+TEST(wildcards_do_not_multiply_the_rules)
+{
+    struct world world = world_new(2);
+    for (unsigned n = 0; n < 5000; n++)
+        g_ptr_array_add(world.filters, (void *)random_box(&world, 24, 20));
+    plant(&world);
+    assert_agreement(&world, 24, 100);
+    assert_in_range(world.steps / 100, 10, 250);
+    assert_in_range(tree_size(&world), 4000, 40000);
+    world_clear(&world);
+}
+
+TEST(an_and_of_many_ors_grows_in_proportion)
+{
+    struct world world = world_new(3);
+    const struct expr *clauses[40];
+    for (size_t i = 0; i < G_N_ELEMENTS(clauses); i++)
+        clauses[i] = expr_or(world.arena, expr_not(world.arena, random_box(&world, 4, 100)),
+                             expr_not(world.arena, random_box(&world, 4, 100)));
+    g_ptr_array_add(world.filters,
+                    (void *)expr_join(world.arena, EXPR_AND, clauses, G_N_ELEMENTS(clauses)));
+    plant(&world);
+    assert_in_range(assert_agreement(&world, 4, 500), 1, 499);
+    assert_in_range(tree_size(&world), 40, 1000);
+    world_clear(&world);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(overlapping_boxes_keep_their_order),
+        cmocka_unit_test(compound_filters_keep_their_meaning),
+        cmocka_unit_test(ten_thousand_rules_take_a_few_dozen_tests),
+        cmocka_unit_test(wildcards_do_not_multiply_the_rules),
+        cmocka_unit_test(an_and_of_many_ors_grows_in_proportion),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
