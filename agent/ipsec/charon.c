@@ -15,6 +15,7 @@ struct charon {
     struct supervisor *supervisor;
     GHashTable *loaded; /* struct loaded *, by the connection's name */
     bool connected;     /* as of the last look */
+    bool missed;        /* tunnels wait for it, and the log says so */
     unsigned knock;     /* the timer that looks for an absent charon */
     void (*on_arrival)(void *data);
     void *data;
@@ -87,8 +88,6 @@ static void note_absence(void *data)
 {
     struct charon *charon = data;
     if (charon->connected) {
-        if (g_hash_table_size(charon->loaded) > 0)
-            g_warning("lost charon: no tunnel can be negotiated until it is back");
         supervisor_note_loss(charon->supervisor);
         g_hash_table_remove_all(charon->loaded);
     }
@@ -321,6 +320,11 @@ bool charon_sync(struct charon *charon, struct roster *roster, const struct snap
     }
     if (!vici_is_connected(charon->vici))
         note_absence(charon);
+
+    bool missed = !charon->connected && g_hash_table_size(roster->connections) > 0;
+    if (missed && !charon->missed)
+        g_warning("charon is absent: no tunnel can be negotiated until it appears");
+    charon->missed = missed;
     return more;
 }
 

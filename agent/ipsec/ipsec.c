@@ -125,7 +125,6 @@ static void report_no_kernel(const struct roster *roster, const GError *error)
 static bool audit(struct ipsec *ipsec, struct roster *roster)
 {
     roster_forget_findings(roster);
-    int64_t start = g_get_monotonic_time();
 
     g_autoptr(GError) error = NULL;
     if (ipsec->xfrm == NULL)
@@ -136,7 +135,7 @@ static bool audit(struct ipsec *ipsec, struct roster *roster)
         report_no_kernel(roster, error);
         return false;
     }
-    struct snapshot kernel = {ipsec->xfrm, sas, policies, start};
+    struct snapshot kernel = {ipsec->xfrm, sas, policies};
 
     roster_count_sas(roster, sas);
     static_sas_sync(roster, &kernel, ipsec->ledger);

@@ -37,7 +37,6 @@ struct snapshot {
     struct xfrm *xfrm;
     GArray *sas;      /* struct kernel_sa */
     GArray *policies; /* struct kernel_policy */
-    int64_t time;     /* monotonic, from before the dumps */
 };
 
 struct roster *roster_new(GPtrArray *tunnels, const struct marks *marks);

@@ -28,18 +28,20 @@ struct effort {
     bool awaited;
 };
 
-/* How long an IKE SA has looked the same. */
-struct stillness {
-    int64_t since;
+/* How an IKE SA looked in one audit. */
+struct sighting {
     unsigned children;
-    bool waiting;
+    bool waiting;          /* for the peer */
+    int64_t since;         /* when those two last changed */
+    uint64_t hollow_child; /* the id of the first that the kernel lacks, or 0 */
+    bool broken;
 };
 
 struct supervisor {
     struct vici *vici;
     GHashTable *loaded;
     GHashTable *efforts;   /* by tunnel number */
-    GHashTable *stillness; /* by the IKE SA's id */
+    GHashTable *sightings; /* by the IKE SA's id */
     int64_t last_run;
 };
 
@@ -48,7 +50,7 @@ struct round {
     struct roster *roster;
     const struct snapshot *kernel;
     GHashTable *inbound_spis; /* in the kernel */
-    GHashTable *former_stillness;
+    GHashTable *former_sightings;
     int64_t now;
     unsigned starts;
     bool more;
@@ -70,14 +72,14 @@ struct supervisor *supervisor_new(struct vici *vici, GHashTable *loaded)
     supervisor->vici = vici;
     supervisor->loaded = loaded;
     supervisor->efforts = table_by_number();
-    supervisor->stillness = table_by_number();
+    supervisor->sightings = table_by_number();
     return supervisor;
 }
 
 void supervisor_free(struct supervisor *supervisor)
 {
     g_hash_table_unref(supervisor->efforts);
-    g_hash_table_unref(supervisor->stillness);
+    g_hash_table_unref(supervisor->sightings);
     g_free(supervisor);
 }
 
@@ -107,7 +109,7 @@ static void resume_if_lately_up(void *tunnel, void *value, void *data)
 void supervisor_note_loss(struct supervisor *supervisor)
 {
     g_hash_table_foreach(supervisor->efforts, resume_if_lately_up, supervisor);
-    g_hash_table_remove_all(supervisor->stillness);
+    g_hash_table_remove_all(supervisor->sightings);
 }
 
 bool supervisor_is_awaited(const struct supervisor *supervisor, unsigned tunnel)
@@ -155,20 +157,14 @@ static bool lacks_policies(const struct round *round, const struct tracked *trac
 }
 
 /* charon does not notice when something removes its SAs or policies from the kernel. */
-static bool is_hollow(struct round *round, const struct vici_node *child)
+static bool is_hollow(const struct round *round, const struct vici_node *child)
 {
     const struct tracked *tracked = roster_find(round->roster, tunnel_of(child));
     if (tracked == NULL || tracked->connection == NULL || !in_state(child, "INSTALLED"))
         return false;
     void *spi = GUINT_TO_POINTER(vici_number(child, "spi-in", 16));
-    if (g_hash_table_contains(round->inbound_spis, spi) && tracked->found.has_outbound &&
-        !lacks_policies(round, tracked))
-        return false;
-
-    /* It may be younger than the snapshot. Both ages are rounded. */
-    int64_t snapshot_age = round->now - round->kernel->time / G_USEC_PER_SEC;
-    round->more = true;
-    return (int64_t)vici_number(child, "install-time", 10) > snapshot_age;
+    return !g_hash_table_contains(round->inbound_spis, spi) || !tracked->found.has_outbound ||
+           lacks_policies(round, tracked);
 }
 
 static bool is_waiting(const struct vici_node *session)
@@ -177,39 +173,47 @@ static bool is_waiting(const struct vici_node *session)
            in_state(session, "CREATED");
 }
 
-/* For how many seconds the IKE SA has had as many children, and has been waiting or not. */
-static int64_t time_still(struct round *round, const struct vici_node *session, unsigned children)
+static struct sighting *sight(struct round *round, const struct vici_node *session)
 {
+    struct sighting *present = g_new(struct sighting, 1);
+    *present = (struct sighting){.since = round->now, .waiting = is_waiting(session)};
+    vici_each (child, vici_find(session, "child-sas")) {
+        present->children++;
+        if (present->hollow_child == 0 && is_hollow(round, child))
+            present->hollow_child = vici_number(child, "uniqueid", 10);
+    }
+
     void *id = GUINT_TO_POINTER(vici_number(session, "uniqueid", 10));
-    const struct stillness *former = g_hash_table_lookup(round->former_stillness, id);
-    struct stillness *present = g_new(struct stillness, 1);
-    *present = (struct stillness){round->now, children, is_waiting(session)};
-    if (former != NULL && former->children == children &&
-        (former->waiting == present->waiting || children == 0))
+    const struct sighting *former = g_hash_table_lookup(round->former_sightings, id);
+    if (former != NULL && former->children == present->children &&
+        (former->waiting == present->waiting || present->children == 0))
         present->since = former->since;
-    g_hash_table_insert(round->supervisor->stillness, id, present);
-    return round->now - present->since;
+
+    /* A child that looks hollow only once was younger than the snapshot. */
+    present->broken = former != NULL && present->hollow_child != 0 &&
+                      present->hollow_child == former->hollow_child;
+    round->more |= present->hollow_child != 0;
+    g_hash_table_insert(round->supervisor->sightings, id, present);
+    return present;
 }
 
 static bool should_end(struct round *round, const struct connection *connection,
                        struct loaded *loaded, const struct vici_node *session)
 {
-    unsigned children = 0;
-    vici_each (child, vici_find(session, "child-sas")) {
-        children++;
-        if (is_hollow(round, child)) {
-            g_warning("the kernel has lost SAs or policies of %s: negotiating anew", session->name);
-            return true;
-        }
-    }
-    int64_t still = time_still(round, session, children);
-    if (!is_waiting(session)) {
+    const struct sighting *seen = sight(round, session);
+    if (seen->broken)
+        g_warning("the kernel has lost SAs or policies of %s: negotiating anew", session->name);
+    if (seen->broken || loaded->outdated)
+        return true;
+
+    int64_t unchanged = round->now - seen->since;
+    if (!seen->waiting) {
         uint32_t idle = connection->tunnel->ike.terms.idle_seconds;
-        return loaded->outdated || (children == 0 && idle != 0 && still >= idle);
+        return seen->children == 0 && idle != 0 && unchanged >= idle;
     }
     bool answered = vici_number(session, "responder-spi", 16) != 0;
-    if (still < (answered ? ANSWER_PATIENCE : FIRST_ANSWER_PATIENCE))
-        return loaded->outdated;
+    if (unchanged < (answered ? ANSWER_PATIENCE : FIRST_ANSWER_PATIENCE))
+        return false;
     loaded->failure = PEER_SILENT;
     return true;
 }
@@ -316,8 +320,8 @@ bool supervisor_run(struct supervisor *supervisor, struct roster *roster,
         if (sa->inbound)
             g_hash_table_add(inbound_spis, GUINT_TO_POINTER(sa->spi));
     }
-    g_autoptr(GHashTable) former = supervisor->stillness;
-    supervisor->stillness = table_by_number();
+    g_autoptr(GHashTable) former = supervisor->sightings;
+    supervisor->sightings = table_by_number();
     supervisor->last_run = seconds_now();
     struct round round = {supervisor, roster, kernel, inbound_spis, former, .now = seconds_now()};
 

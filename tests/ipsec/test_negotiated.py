@@ -59,6 +59,33 @@ def test_a_tunnel_starts_on_demand_and_a_failure_is_named_and_tried_again(pair):
     assert set(pair.paris.snmp.walk("palisadeSaAlgorithms").values()) == {"aes128gcm16"}
 
 
+def test_one_peers_key_does_not_vouch_for_another(pair):
+    def named(name, peer, **columns):
+        own_name = {"ipiaIkeActIdentityType": 2, "ipiaIkeActIdentityContext": "paris"}
+        return ike_tunnel(name, peer, **own_name, **columns)
+
+    near, third = named("oslo", OSLO), named("third", "203.0.113.1", psk=b"the third's")
+    pair.paris.protect(near, (third, "10.1.0.0/24", "10.3.0.0/24"))
+    identity = {"ipsaPeerIdType": 2, "ipsaPeerIdValue": b"paris"}
+    pair.oslo.protect(ike_tunnel("borrowed", PARIS, psk=b"the third's", **identity))
+    assert pair.drops(pair.back)
+    pair.paris.await_state(near, "down", "pre-shared key differs")
+
+
+def test_a_peer_that_was_silent_is_called_afresh(pair):
+    near, router = ike_tunnel("unheard", OSLO), pair.net.nodes["internet"]
+    pair.paris.protect(near)
+    pair.oslo.protect(ike_tunnel("unheard", PARIS))
+    router.run("iptables-legacy -A FORWARD -j DROP")
+    try:
+        assert pair.drops()
+        pair.paris.await_state(near, "down", "the peer does not answer")
+    finally:
+        router.run("iptables-legacy -F")
+    assert "CONNECTING" not in charons_sas(pair.paris)
+    pair.net.await_tunnel(pair.there, SOON)
+
+
 def test_a_new_key_keeps_the_sas_and_a_new_proposal_replaces_them(pair):
     connect(pair, "edited")
     spis = pair.paris.spis()
