@@ -3,12 +3,13 @@
 #include "snmp/subagent.h"
 
 #include <glib-unix.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
-enum { EXIT_USAGE = 2 };
+enum { EXIT_USAGE = 2, KEPT_HEAP_BYTES = 8 << 20 };
 
 /* Net-SNMP blocks while snmpd is frozen, so it has a thread of its own. Only one thread runs the
  * agent's code at a time: the main one holds this lock whenever it is not waiting. */
@@ -77,6 +78,11 @@ int main(int argc, char **argv)
     g_log_set_default_handler(write_log, NULL);
     signal(SIGPIPE, SIG_IGN); /* snmpd or charon may go at any moment */
     umask(077);
+
+    /* Net-SNMP copies each variable of a SET several times, at a kilobyte a copy. Keep that memory
+     * between SETs, rather than fault it in again for each. */
+    mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_BYTES);
+    mallopt(M_TOP_PAD, KEPT_HEAP_BYTES / 4);
 
     struct options options;
     g_autoptr(GError) error = NULL;
