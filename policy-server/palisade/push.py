@@ -1,5 +1,6 @@
 """Making one gateway's rows equal to its program, so that no packet meets half of it."""
 
+import asyncio
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -87,43 +88,61 @@ def pack(difference: Difference, pdu_size: int) -> Iterator[tuple[Step, bytes]]:
 
 async def push(agent: Agent, holding: Holding, compile_: Compile, progress: Progress) -> Outcome:
     """If this stops at any point, the gateway enforces all of its old policy or all of the new."""
-    serial, rows = holding.head.serial, dict(holding.rows)
-    sent = 0
-    reported = time.monotonic()
+    sender = _Sender(agent, holding, progress)
     while True:
-        pdu_size = agent.pdu_size
-        current = plan(dict(rows), compile_, pdu_size)
-        total = sent + len(current.difference.changes)
+        current = plan(dict(sender.rows), compile_, agent.pdu_size)
         try:
-            for changes, encoded in pack(current.difference, pdu_size):
-                if agent.pdu_size < pdu_size:
-                    raise ShrunkError
-                serial = await agent.commit(serial, encoded)
-                _record(rows, changes)
-                sent += len(changes)
-                if time.monotonic() - reported > _PROGRESS_INTERVAL:
-                    reported = time.monotonic()
-                    progress(f"{sent:,} of {total:,} rows")
+            await sender.send(current.difference)
         except ShrunkError:
             progress("large datagrams do not get through; sending smaller ones")
         except OvertakenError as error:
             if not error.by_us:
                 raise
             holding = await read(agent)
-            serial, rows = holding.head.serial, holding.rows
+            sender.serial, sender.rows = holding.head.serial, holding.rows
         else:
             head = await agent.head()
-            if head.serial != serial:
+            if head.serial != sender.serial:
                 raise OvertakenError
-            return Outcome(current, Holding(head, rows), sent)
+            return Outcome(current, Holding(head, sender.rows), sender.sent)
 
 
-def _record(rows: Rows, changes: Step) -> None:
-    for key, _, after in changes:
-        if after is None:
-            del rows[key]
-        else:
-            rows[key] = after
+class _Sender:
+    """Follows the gateway's rows and serial from one PDU to the next."""
+
+    def __init__(self, agent: Agent, holding: Holding, progress: Progress) -> None:
+        self.serial = holding.head.serial
+        self.rows = dict(holding.rows)
+        self.sent = 0
+        self._agent = agent
+        self._progress = progress
+
+    async def send(self, difference: Difference) -> None:
+        total = self.sent + len(difference.changes)
+        reported = time.monotonic()
+        pdu_size = self._agent.pdu_size
+        pdus = pack(difference, pdu_size)
+        upcoming = next(pdus, None)
+        while upcoming:
+            if self._agent.pdu_size < pdu_size:
+                raise ShrunkError
+            changes, encoded = upcoming
+            commit = asyncio.create_task(self._agent.commit(self.serial, encoded))
+            await asyncio.sleep(0)  # let it leave, and encode the next while the gateway works
+            upcoming = next(pdus, None)
+            self.serial = await commit
+            self._record(changes)
+            if time.monotonic() - reported > _PROGRESS_INTERVAL:
+                reported = time.monotonic()
+                self._progress(f"{self.sent:,} of {total:,} rows")
+
+    def _record(self, changes: Step) -> None:
+        self.sent += len(changes)
+        for key, _, after in changes:
+            if after is None:
+                del self.rows[key]
+            else:
+                self.rows[key] = after
 
 
 def _fits(changes: Iterable[Change], size: int) -> bool:

@@ -9,7 +9,6 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -46,11 +45,9 @@ class _Palisade(click.Group):
 
 @click.group(cls=_Palisade, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="palisade", message="palisade %(version)s")
-@click.pass_context
-def main(context: click.Context) -> None:
+def main() -> None:
     """One accept, drop and IPsec policy for a fleet of Linux gateways."""
     # A large policy is a million small objects with no cycles; do not search them so often.
-    context.call_on_close(partial(gc.set_threshold, *_GC_THRESHOLDS))
     gc.set_threshold(500_000)
 
 

@@ -29,7 +29,10 @@ _LINE_END = re.compile(r"\r\n?|\n")
 _HINTS = (
     (re.compile("^```"), "Remove the Markdown fence around the policy."),
     (re.compile(r"^ *\t|-\t"), "Indent with spaces; YAML allows no tabs there."),
-    (re.compile("[\xa0\u2000-\u200b]"), "Replace the no-break or invisible space on or before this line."),
+    (
+        re.compile("[\xa0\u2000-\u200b]"),
+        "Replace the no-break or invisible space on or before this line.",
+    ),
     (re.compile(r"[\s,\[{]::|::[,\]}]"), 'Quote an IPv6 address that starts or ends with "::".'),
 )
 

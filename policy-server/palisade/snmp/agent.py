@@ -31,7 +31,7 @@ _SERIALS = 1 << 31
 
 
 class ShrunkError(Exception):
-    """A SET was too large for the path and took no effect. `pdu_size` is smaller now."""
+    """`pdu_size` has become smaller, so what is still to be sent must be planned again."""
 
 
 class OvertakenError(GatewayError):
