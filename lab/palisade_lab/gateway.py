@@ -128,7 +128,8 @@ class Gateway(Node):
         for daemon in self.daemons.values():
             if daemon.wanted:
                 daemon.kill()
-        self.ip(*(f"link delete {interface}" for interface in self.links))
+        # The default route goes first, or it would briefly take the LAN's traffic.
+        self.ip(*(f"link delete {interface}" for interface in reversed(self.links)))
         self.machine.reboot()
         if self.managed:
             self.write("/run/disk/log/early-boot", self.run([*self.agent.argv, "--once"]))

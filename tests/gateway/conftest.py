@@ -14,6 +14,9 @@ class Iptables:
 
     name = "iptables"
     programs = ("iptables-legacy", "ip6tables-legacy")
+    # iptables has no hook between DNAT and the choice of an SA. It follows a port forward of one of
+    # the gateway's own addresses; any other that enters or leaves a tunnel is dropped.
+    follows_any_dnat = False
 
     def rules(self, gateway):
         saved = "".join(gateway.run(f"{program}-save") for program in self.programs)

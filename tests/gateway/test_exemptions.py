@@ -108,7 +108,7 @@ def test_router_advertisements_and_listener_reports(closed, paris):
         paris.ip("address add 2001:db8:bbbb::abcd/128 dev wan")
         eventually(
             lambda: any(
-                each.payload[0] == MLD_REPORT and each.payload.endswith(b"\xab\xcd")
+                each.payload[0] == MLD_REPORT and b"\xff\x00\xab\xcd" in each.payload
                 for each in capture.packets()
             ),
             "a report for the new address",

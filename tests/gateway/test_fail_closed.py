@@ -52,7 +52,9 @@ def test_charon_ends(protected, stream, name, end):
 
 def test_xfrm_is_flushed(protected, stream):
     paris = protected["paris"]
-    paris.agent.signal(SIGSTOP)
+    menders = paris.agent, paris.charon
+    for daemon in menders:
+        daemon.signal(SIGSTOP)
     try:
         paris.ip("xfrm policy flush", "xfrm state flush")
         assert_nothing_leaks(protected)
@@ -60,7 +62,8 @@ def test_xfrm_is_flushed(protected, stream):
             assert_nothing_leaks(protected)
         assert protected.probe(SECRET).verdict == "dropped"
     finally:
-        paris.agent.signal(SIGCONT)
+        for daemon in menders:
+            daemon.signal(SIGCONT)
 
 
 @pytest.mark.parametrize("name", ["paris", "oslo"])

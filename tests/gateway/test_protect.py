@@ -110,27 +110,27 @@ def test_masquerading_by_nftables_leaks_nothing(protected):
         paris.run("nft delete table ip theirs")
 
 
-@pytest.mark.parametrize(
-    ("chain", "source", "apparent"),
-    [
-        ("PREROUTING", LAN, "10.1.0.1"),
-        ("PREROUTING", LAN, FAR),
-        ("OUTPUT", "10.1.0.1", FAR),
-    ],
-)
-def test_a_port_forward_into_a_protected_network_is_tunnelled(protected, chain, source, apparent):
-    for protocol, port in ("tcp", 5432), ("udp", 5000):
-        forward = f"{chain} -p {protocol} --dport 9000 -j DNAT --to {DATABASE}:{port}"
+@pytest.mark.parametrize(("protocol", "port"), [("tcp", 5432), ("udp", 5000)])
+def test_a_port_forward_into_a_protected_network_is_tunnelled(protected, protocol, port):
+    forward = f"PREROUTING -p {protocol} --dport 9000 -j DNAT --to {DATABASE}:{port}"
+    with foreign_rule(protected["paris"], "nat", forward):
+        flow = Flow(LAN, "10.1.0.1", f"{protocol}/9000", lands=(DATABASE, port))
+        assert_protected(protected.probe(flow))
+
+
+@pytest.mark.parametrize(("chain", "source"), [("PREROUTING", LAN), ("OUTPUT", "10.1.0.1")])
+def test_other_dnat_into_a_protected_network_never_goes_in_clear(protected, backend, chain, source):
+    for port, expected in (80, "clear"), (5432, "esp" if backend.follows_any_dnat else "dropped"):
+        forward = f"{chain} -p tcp --dport 9000 -j DNAT --to {DATABASE}:{port}"
         with foreign_rule(protected["paris"], "nat", forward):
-            flow = Flow(source, apparent, f"{protocol}/9000", lands=(DATABASE, port))
-            assert_protected(protected.probe(flow))
+            assert protected.verdict(source, FAR, "tcp/9000", lands=(DATABASE, port)) == expected
 
 
-def test_a_port_forward_out_of_a_protected_network_is_not(protected):
+def test_dnat_out_of_a_protected_network_is_not_tunnelled(protected, backend):
     forward = f"PREROUTING -p tcp --dport 5432 -j DNAT --to {FAR}:80"
     with foreign_rule(protected["paris"], "nat", forward):
         outcome = protected.probe(Flow(LAN, DATABASE, "tcp/5432", lands=(FAR, 80)))
-    assert (outcome.replied, outcome.esp) == (True, set())
+    assert (outcome.replied, outcome.esp) == (backend.follows_any_dnat, set())
 
 
 @pytest.mark.parametrize("service", ["tcp/5432", "udp/5000"])

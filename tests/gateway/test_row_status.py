@@ -158,7 +158,7 @@ def test_bad_values_get_the_errors_of_rfc_3416(snmp):
         (row["StorageType"], "readOnly", "wrongValue"),
         (row["LastChanged"], 5, "notWritable"),
         (row["palisadeRulePackets"], Typed("u", "0"), "notWritable"),
-        ("spdTrueFilter.0", 1, "notWritable"),
+        ("spdDropAction.0", 1, "notWritable"),
         ("palisadeVersion.0", "2", "notWritable"),
         ("spdIngressPolicyGroupName.1", "", "noCreation"),
         (f"spdRuleDefRowStatus.{index('')}", "createAndWait", "noCreation"),

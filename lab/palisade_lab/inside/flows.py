@@ -37,6 +37,7 @@ UNDELIVERABLE = {
     errno.ENOTCONN,
     errno.EPERM,
     errno.EPIPE,
+    errno.EREMOTE,  # XFRM is waiting for IKE
 }
 
 LONGEST_PATH = 32
