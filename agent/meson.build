@@ -19,6 +19,7 @@ agent_sources = files(
   'netfilter/iptables/steering.c',
   'netfilter/iptables/table.c',
   'netfilter/iptables/walk.c',
+  'plan/actions.c',
   'plan/box.c',
   'plan/catalog.c',
   'plan/cut.c',

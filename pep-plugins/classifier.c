@@ -2,11 +2,9 @@
 #include "mib.h"
 #include "plan/planner.h"
 
-#include <linux/netfilter/xt_dscp.h>
-#include <linux/netfilter/xt_u32.h>
-#include <linux/netfilter_ipv6/ip6t_ipv6header.h>
-
 enum { PROTOCOL_WILDCARD = 255, DSCP_WILDCARD = -1, FLOW_LABEL_MASK = 0xfffff };
+
+static const uint32_t dscp_masks[FAMILY_COUNT] = {0x00fc0000, 0x0fc00000};
 
 static const int16_t protocols_with_ports[] = {IPPROTO_TCP, IPPROTO_UDP, IPPROTO_SCTP, IPPROTO_DCCP,
                                                IPPROTO_UDPLITE};
@@ -57,36 +55,25 @@ static bool check(struct store *store G_GNUC_UNUSED, const struct row *row, stru
     return check_end(row, SOURCE, fault) && check_end(row, DESTINATION, fault);
 }
 
-/* True if the 32 bits at `offset` in the IP header equal `value` under `mask`. */
-static const struct expr *header_word(struct arena *arena, enum family family, uint32_t offset,
-                                      uint32_t mask, uint32_t value)
+/* True if the bits under `mask`, in the 32 at `offset` in the IP header, hold this value. */
+static const struct expr *header_field(struct arena *arena, enum family family, uint32_t offset,
+                                       uint32_t mask, int64_t value)
 {
-    struct xt_u32 *u32 = arena_alloc(arena, sizeof *u32);
-    u32->ntests = 1;
-    u32->tests[0].nnums = 2;
-    u32->tests[0].location[0].number = offset;
-    u32->tests[0].location[1].number = mask;
-    u32->tests[0].location[1].nextop = XT_U32_AND;
-    u32->tests[0].nvalues = 1;
-    u32->tests[0].value[0].min = u32->tests[0].value[0].max = value;
-    return expr_test(arena, family, &(struct test){"u32", 0, u32, sizeof *u32});
+    value <<= __builtin_ctz(mask);
+    return expr_test(arena, family, &(struct test){TEST_BYTES, offset, mask, value, value, .size = 4});
 }
 
-/* iptables takes protocol 0 for "any", and looks past IPv6's extension headers. These numbers
- * therefore need a test of their own; for the rest this gives NULL. */
+/* iptables takes protocol 0 for "any", and the kernel looks past IPv6's extension headers. These
+ * numbers therefore need a test of their own; for the rest this gives NULL. */
 static const struct expr *special_protocol(struct arena *arena, enum family family, int protocol)
 {
-    static const uint8_t headers[] = {[IPPROTO_HOPOPTS] = MASK_HOPOPTS,
-                                      [IPPROTO_ROUTING] = MASK_ROUTING,
-                                      [IPPROTO_FRAGMENT] = MASK_FRAGMENT,
-                                      [IPPROTO_AH] = MASK_AH,
-                                      [IPPROTO_DSTOPTS] = MASK_DSTOPTS};
     if (family == FAMILY_IPV4)
-        return protocol == 0 ? header_word(arena, family, 6, UINT8_MAX, 0) : NULL;
-    if (protocol >= (int)G_N_ELEMENTS(headers) || headers[protocol] == 0)
-        return NULL;
-    struct ip6t_ipv6header_info info = {.matchflags = headers[protocol]};
-    return expr_test(arena, family, &(struct test){"ipv6header", 0, &info, sizeof info});
+        return protocol == 0 ? header_field(arena, family, 6, UINT8_MAX, 0) : NULL;
+    bool is_header = protocol == IPPROTO_HOPOPTS || protocol == IPPROTO_ROUTING ||
+                     protocol == IPPROTO_FRAGMENT || protocol == IPPROTO_AH ||
+                     protocol == IPPROTO_DSTOPTS;
+    return is_header ? expr_test(arena, family, &(struct test){TEST_IPV6_HEADER, .min = protocol})
+                     : NULL;
 }
 
 static const struct expr *with_protocol(struct arena *arena, enum family family, struct box box,
@@ -125,14 +112,11 @@ static const struct expr *lower(struct planner *planner, const struct row *row)
         with_protocol(arena, family, box, (int)row_number(row, &diffServMultiFieldClfrProtocol));
 
     int64_t dscp = row_number(row, &diffServMultiFieldClfrDscp);
-    if (dscp != DSCP_WILDCARD) {
-        struct xt_dscp_info info = {.dscp = (uint8_t)dscp};
-        expr = expr_and(arena, expr,
-                        expr_test(arena, family, &(struct test){"dscp", 0, &info, sizeof info}));
-    }
-    uint32_t label = (uint32_t)row_number(row, &diffServMultiFieldClfrFlowId);
+    if (dscp != DSCP_WILDCARD)
+        expr = expr_and(arena, expr, header_field(arena, family, 0, dscp_masks[family], dscp));
+    int64_t label = row_number(row, &diffServMultiFieldClfrFlowId);
     if (label != 0)
-        expr = expr_and(arena, expr, header_word(arena, family, 0, FLOW_LABEL_MASK, label));
+        expr = expr_and(arena, expr, header_field(arena, family, 0, FLOW_LABEL_MASK, label));
     return expr;
 }
 

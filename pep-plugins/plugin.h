@@ -16,6 +16,9 @@ struct action {
     enum verdict verdict;
     bool log;              /* each packet */
     struct tunnel *tunnel; /* for VERDICT_PROTECT; the planner takes it over */
+    /* Further tunnels that are kept ready, and that packets may also arrive by. */
+    struct tunnel *const *standby;
+    size_t standby_count;
 };
 
 struct plugin {

@@ -15,23 +15,33 @@ const struct expr *expr_box(struct arena *arena, enum family family, const struc
                       .box = arena_copy(arena, box, sizeof *box));
 }
 
+uint64_t test_hash(const struct test *test)
+{
+    int64_t numbers[] = {test->kind, test->offset,   test->mask,         test->min,
+                         test->max,  test->revision, (int64_t)test->size};
+    uint64_t hash = hash_bytes(0, numbers, sizeof numbers);
+    hash = hash_text(hash, test->match ? test->match : "");
+    return test->data ? hash_bytes(hash, test->data, test->size) : hash;
+}
+
 const struct expr *expr_test(struct arena *arena, enum family family, const struct test *test)
 {
     struct test *copy = arena_copy(arena, test, sizeof *test);
-    copy->data = arena_copy(arena, test->data, test->size);
+    if (test->data)
+        copy->data = arena_copy(arena, test->data, test->size);
     return arena_make(arena, struct expr, .kind = EXPR_TEST,
-                      .hash = hash_bytes(hash_text(family, test->match), test->data, test->size),
-                      .weight = 1, .family = family, .test = copy);
+                      .hash = hash_number(test_hash(test), family), .weight = 1, .family = family,
+                      .test = copy);
 }
 
 static const struct expr *make_operation(struct arena *arena, enum expr_kind kind,
                                          const struct expr *const *operands, size_t count)
 {
     struct expr *expr = arena_make(arena, struct expr, .kind = kind, .hash = kind,
-                                   .operands = operands, .operand_count = count);
+                                   .operands = operands, .operand_count = (uint32_t)count);
     for (size_t i = 0; i < count; i++) {
         expr->hash = hash_number(expr->hash, operands[i]->hash);
-        expr->weight = MIN(expr->weight + operands[i]->weight, UINT32_MAX);
+        expr->weight = MIN(expr->weight + operands[i]->weight, INT32_MAX);
     }
     return expr;
 }

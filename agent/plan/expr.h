@@ -4,13 +4,30 @@
 #include "base/arena.h"
 #include "plan/box.h"
 
-/* A test that a box cannot express, as an iptables match and its data. */
+enum test_kind {
+    /* The `size` bytes (1 to 4) at `offset` in the IP packet, as a big-endian number under `mask`,
+     * are from `min` to `max`. False if the packet is too short. */
+    TEST_BYTES,
+    TEST_TIME,        /* the Unix time, in seconds, is from `min` to `max` */
+    TEST_IPV6_HEADER, /* the packet has the extension header numbered `min` */
+    TEST_XTABLES,     /* an iptables match and its data; nftables runs it through nft_compat */
+    /* A question about an IKE negotiation, which `data` and `size` put to the plugin that asked.
+     * It is false of every packet, and never reaches the kernel. */
+    TEST_IKE,
+};
+
+/* A test that a box cannot express. Each back end lowers every kind. */
 struct test {
-    const char *match;
+    enum test_kind kind;
+    uint32_t offset, mask;
+    int64_t min, max;
+    const char *match; /* a string that lasts for ever */
     uint8_t revision;
     const void *data;
     size_t size;
 };
+
+uint64_t test_hash(const struct test *test);
 
 enum expr_kind {
     EXPR_FALSE,
@@ -25,15 +42,15 @@ enum expr_kind {
 
 struct expr {
     enum expr_kind kind;
-    uint64_t hash;   /* equal for equal expressions */
-    uint64_t weight; /* how many boxes and tests a packet might meet */
-
     enum family family; /* a box or a test is false for packets of the other one */
-    const struct box *box;
-    const struct test *test;
-
-    const struct expr *const *operands;
-    size_t operand_count;
+    uint64_t hash;      /* equal for equal expressions */
+    uint32_t weight;    /* how many boxes and tests a packet might meet */
+    uint32_t operand_count;
+    union {
+        const struct box *box;
+        const struct test *test;
+        const struct expr *const *operands;
+    };
 };
 
 extern const struct expr expr_false, expr_true, expr_broken;

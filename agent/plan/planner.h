@@ -1,29 +1,39 @@
-/* The state of one planning run. Filter plugins use it to build expressions. */
+/* The state of one planning run. Plugins use it to build expressions and actions. */
 #pragma once
 
 #include "plan/plan.h"
 
 struct planner {
-    struct arena *arena;
+    struct arena *arena;   /* the workshop's: for expressions, which later plans use again */
+    struct arena *scratch; /* the plan's own */
     struct store *store;
     struct plan *plan;
     const struct plan_inputs *inputs;
 
-    GHashTable *filters; /* struct row or struct column -> struct expr */
     GHashTable *actions; /* hash of a table and a name -> struct action */
     unsigned depth;      /* of the filter being built */
 };
 
-/* The filter that a VariablePointer column names; broken if that row is not active. */
+/* The plugin that a VariablePointer names, or NULL if that row is not active. *target is the row,
+ * or NULL for a scalar. */
+const struct plugin *planner_follow(struct planner *planner, struct value pointer,
+                                    const struct row **target);
+
+/* The filter that a VariablePointer column names; broken if that row is not active. It is kept for
+ * later plans until a row that it was built from changes. */
 const struct expr *planner_filter(struct planner *planner, const struct row *row,
                                   const struct column *pointer);
 
-/* The action that a VariablePointer column names; a drop if that row is not active. */
+/* The action that a VariablePointer column names; a drop if that row is not active. It is worked
+ * out once in each plan. */
 const struct action *planner_action(struct planner *planner, const struct row *row,
                                     const struct column *pointer);
 
 /* The plan will be made again whenever those facts of the host change. */
 const struct host *planner_host(struct planner *planner, enum host_change facts);
+
+/* The Unix time. The plan will be made again in `seconds`, or if the clock is set back. */
+int64_t planner_now(struct planner *planner, int64_t seconds);
 
 /* Where to describe a fault; marks the plan as faulty. Only the first is kept. */
 struct fault *planner_fault(struct planner *planner);

@@ -95,7 +95,7 @@ static GArray *cover(const struct expr *expr, enum family family, enum end end)
     GArray *prefixes = prefixes_new();
     bool simple = expr->kind == EXPR_BOX || expr->kind == EXPR_TEST;
     if (expr->kind != EXPR_FALSE && expr->kind != EXPR_OR && (!simple || expr->family == family)) {
-        struct prefix prefix = box_prefix(expr->box ? expr->box : &BOX_ANY, end, family);
+        struct prefix prefix = box_prefix(expr->kind == EXPR_BOX ? expr->box : &BOX_ANY, end, family);
         g_array_append_val(prefixes, prefix);
     }
 
