@@ -43,6 +43,7 @@ struct plan *enforcer_plan(struct enforcer *enforcer, GError **error)
         .max_tunnel = enforcer->options->marks.max_tunnel,
         .managers = enforcer->options->managers,
         .snmp_ports = enforcer->snmp_ports,
+        .hairpins = enforcer->options->hairpins,
     });
     host_free(host);
     return plan;

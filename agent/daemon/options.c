@@ -4,6 +4,7 @@
 #include "base/error.h"
 
 #include <getopt.h>
+#include <net/if.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -12,7 +13,17 @@
 #define DEFAULT_VICI "/var/run/charon.vici"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-enum setting { AGENTX, STATE_DIR, BACKEND, VICI, MANAGER, SNMP_PORT, MARK_MASK, SETTING_COUNT };
+enum setting {
+    AGENTX,
+    STATE_DIR,
+    BACKEND,
+    VICI,
+    MANAGER,
+    SNMP_PORT,
+    MARK_MASK,
+    HAIRPIN,
+    SETTING_COUNT
+};
 enum { CONFIG = SETTING_COUNT, ONCE, HELP, VERSION };
 
 static const struct option flags[] = {
@@ -23,6 +34,7 @@ static const struct option flags[] = {
     {"manager", required_argument, NULL, MANAGER},
     {"snmp-port", required_argument, NULL, SNMP_PORT},
     {"mark-mask", required_argument, NULL, MARK_MASK},
+    {"hairpin", required_argument, NULL, HAIRPIN},
     {"config", required_argument, NULL, CONFIG},
     {"once", no_argument, NULL, ONCE},
     {"help", no_argument, NULL, HELP},
@@ -41,6 +53,8 @@ void options_print_help(void)
            "  --manager CIDR     exempt SNMP with these addresses; repeatable (any address)\n"
            "  --snmp-port PORT   the UDP port to exempt; repeatable (those of snmpd)\n"
            "  --mark-mask MASK   the bits of the packet mark to use (%#x)\n"
+           "  --hairpin IFACE    let decrypted packets leave in clear by this interface, though\n"
+           "                     they came in by it; repeatable (none)\n"
            "  --config FILE      read the options above from lines of NAME = VALUE\n"
            "  --once             enforce the stored policy and exit, for early boot\n"
            "  --help, --version\n",
@@ -73,6 +87,14 @@ static bool add_port(struct options *options, const char *value, GError **error)
     return true;
 }
 
+static bool add_hairpin(struct options *options, const char *value, GError **error)
+{
+    if (*value == '\0' || strlen(value) >= IF_NAMESIZE || strpbrk(value, " \t/"))
+        return fail(error, "\"%s\" is no interface's name. Give one, such as eth0.", value);
+    g_ptr_array_add(options->hairpins, g_strdup(value));
+    return true;
+}
+
 static bool set_mask(struct options *options, const char *value, GError **error)
 {
     char *end = NULL;
@@ -97,6 +119,8 @@ static bool set(struct options *options, enum setting setting, const char *value
         return add_port(options, value, error);
     case MARK_MASK:
         return set_mask(options, value, error);
+    case HAIRPIN:
+        return add_hairpin(options, value, error);
     default:
         return strcmp(value, "auto") == 0 || strcmp(value, "iptables") == 0 ||
                fail(error, "this agent has no \"%s\" back end. Use auto or iptables.", value);
@@ -171,6 +195,7 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
         .vici = g_strdup(DEFAULT_VICI),
         .managers = g_array_new(FALSE, FALSE, sizeof(struct prefix)),
         .snmp_ports = g_array_new(FALSE, FALSE, sizeof(uint16_t)),
+        .hairpins = g_ptr_array_new_with_free_func(g_free),
     };
     marks_divide(MARKS_DEFAULT_MASK, &options->marks);
 
@@ -193,4 +218,5 @@ void options_clear(struct options *options)
     g_free(options->vici);
     g_array_unref(options->managers);
     g_array_unref(options->snmp_ports);
+    g_ptr_array_unref(options->hairpins);
 }

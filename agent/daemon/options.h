@@ -7,8 +7,9 @@
 
 struct options {
     char *agentx, *state_dir, *vici;
-    GArray *managers;   /* struct prefix */
-    GArray *snmp_ports; /* uint16_t; if empty, those that snmpd turns out to listen on */
+    GArray *managers;    /* struct prefix */
+    GArray *snmp_ports;  /* uint16_t; if empty, those that snmpd turns out to listen on */
+    GPtrArray *hairpins; /* names of interfaces */
     struct marks marks;
     bool once, help, version;
 };

@@ -163,6 +163,16 @@ static unsigned least_mtu(const struct host *host)
     return least;
 }
 
+static void seal_interfaces(struct planner *planner)
+{
+    const GArray *interfaces = planner_host(planner, HOST_INTERFACES)->interfaces;
+    for (size_t i = 0; i < interfaces->len; i++) {
+        const char *name = g_array_index(interfaces, struct interface, i).name;
+        if (!g_ptr_array_find_with_equal_func(planner->inputs->hairpins, name, g_str_equal, NULL))
+            g_ptr_array_add(planner->plan->sealed, g_strdup(name));
+    }
+}
+
 static void plan_tunnels(struct binder *binder)
 {
     struct planner *planner = binder->planner;
@@ -176,6 +186,7 @@ static void plan_tunnels(struct binder *binder)
             !(*plugin)->check_tunnels(planner->store, plan->tunnels, &fault))
             *planner_fault(planner) = fault;
 
+    seal_interfaces(planner);
     plan->least_mtu = least_mtu(planner_host(planner, HOST_INTERFACES));
     for (enum family family = 0; family < FAMILY_COUNT && plan->port_count > 1; family++)
         plan_routes(binder, family);
@@ -188,6 +199,7 @@ struct plan *plan_make(const struct plan_inputs *inputs)
     plan->reads = read_set_new();
     plan->numbering = numbering_follow(inputs->numbering);
     plan->tunnels = g_ptr_array_new_with_free_func((GDestroyNotify)tunnel_free);
+    plan->sealed = g_ptr_array_new_with_free_func(g_free);
     plan->exemptions = g_ptr_array_new_with_free_func(g_free);
 
     g_autoptr(GHashTable) filters = g_hash_table_new(NULL, NULL);
@@ -226,6 +238,7 @@ void plan_free(struct plan *plan)
     read_set_free(plan->reads);
     numbering_free(plan->numbering);
     g_ptr_array_unref(plan->tunnels);
+    g_ptr_array_unref(plan->sealed);
     g_ptr_array_unref(plan->exemptions);
     g_free(plan);
 }

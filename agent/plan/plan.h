@@ -54,6 +54,10 @@ struct plan {
     struct numbering *numbering;
     unsigned least_mtu; /* of the interfaces, if there are tunnels */
 
+    /* The names of the interfaces that a decrypted packet must not go back out of in clear. It
+     * would whenever its network's link is down, by the default route. */
+    GPtrArray *sealed;
+
     /* Where the rows cannot be enforced, the plan drops, and this is the first reason. */
     bool faulty;
     struct fault fault;
@@ -72,6 +76,7 @@ struct plan_inputs {
     unsigned max_tunnel;
     const GArray *managers;   /* struct prefix; empty for any address */
     const GArray *snmp_ports; /* uint16_t */
+    GPtrArray *hairpins;      /* names of interfaces that are not to be sealed */
 };
 
 struct plan *plan_make(const struct plan_inputs *inputs);

@@ -29,7 +29,7 @@ const struct row *store_first(struct store *store, const struct table *table,
                               const struct key *prefix);
 const struct row *store_next(struct store *store, const struct row *row, const struct key *prefix);
 #define store_each(each, store, table, prefix)                                                     \
-    for (const struct row *each = store_first(store, table, prefix); (each) != NULL;               \
+    for (const struct row *(each) = store_first(store, table, prefix); (each) != NULL;             \
          (each) = store_next(store, each, prefix))
 
 /* The first active row whose first index is `name`, or NULL. */

@@ -21,10 +21,10 @@ struct draft {
     const struct chain *only_goto;
 
     /* The rule being built: its header is written last, into room left at `start`. */
-    union header header;
     size_t start;
     bool conditional;
     const char *counter;
+    union header header;
 };
 
 struct placed {

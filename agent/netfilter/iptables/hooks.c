@@ -136,12 +136,27 @@ static const struct chain *input(struct walker *walker)
     return chain_end(draft);
 }
 
+static const struct chain *no_turning_back(struct walker *walker)
+{
+    struct draft *draft = chain_begin(walker->ruleset, "hairpin");
+    for (size_t i = 0; i < walker->plan->sealed->len; i++) {
+        if_arrives_on(draft, walker->plan->sealed->pdata[i]);
+        if_leaves_by(draft, walker->plan->sealed->pdata[i]);
+        count_as(draft, COUNTER_UNPROTECTED);
+        then_drop(draft);
+    }
+    return chain_end(draft);
+}
+
 static const struct chain *forward(struct walker *walker)
 {
     struct draft *draft = chain_begin(walker->ruleset, "forward");
     if (has_tunnels(walker)) {
         add_arrival_check(walker, draft);
         steer_again(walker, draft);
+        unless_mark(draft, 0, walker->marks->arrival);
+        if_mark(draft, 0, walker->marks->departure);
+        then_call(draft, no_turning_back(walker));
     }
     if (walker->plan->one_walk) {
         then_call(draft, judge(walker, &walker->plan->ports[0], INGRESS, true));

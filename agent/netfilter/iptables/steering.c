@@ -167,7 +167,7 @@ static const struct chain *check_among(const struct sa_check *check, const unsig
     const struct marks *marks = check->walker->marks;
     struct draft *draft = chain_begin(check->walker->ruleset, "sa");
     while (count > TUNNELS_PER_CHAIN) {
-        unsigned bit = 1U << g_bit_nth_msf(numbers[0] ^ numbers[count - 1], -1);
+        unsigned bit = 0x80000000U >> __builtin_clz(numbers[0] ^ numbers[count - 1]);
         size_t without = 0;
         while ((numbers[without] & bit) == 0)
             without++;
