@@ -20,6 +20,7 @@ add_project_arguments(
 cc = meson.get_compiler('c')
 libraries = [
   dependency('glib-2.0', version: '>=2.70', include_type: 'system'),
+  dependency('libcap'),
   dependency('libip4tc'),
   dependency('libip6tc'),
   dependency('libkmod'),

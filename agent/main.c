@@ -1,5 +1,7 @@
 /* palisade-agent: enforces RFC 4807's tables on a Linux gateway. See docs/architecture.md. */
 #include "daemon/agent.h"
+#include "daemon/privileges.h"
+#include "setup/setup.h"
 #include "snmp/subagent.h"
 
 #include <glib-unix.h>
@@ -67,9 +69,29 @@ static int run(const struct options *options)
         return EXIT_FAILURE;
     }
     int status = options->once && agent->enforcer.failure ? EXIT_FAILURE : EXIT_SUCCESS;
-    if (!options->once)
+    if (!privileges_drop(options, &error)) {
+        g_message("%s", error->message);
+        status = EXIT_FAILURE;
+    } else if (!options->once) {
         serve(agent);
+    }
     agent_stop(agent);
+    return status;
+}
+
+static int run_setup(int argc, char **argv)
+{
+    struct setup_options options;
+    g_autoptr(GError) error = NULL;
+    int status = EXIT_SUCCESS;
+    if (!setup_options_parse(&options, argc, argv, &error))
+        status = EXIT_USAGE;
+    else if (options.help)
+        setup_options_print_help();
+    else if (!setup_run(&options, &error))
+        status = EXIT_FAILURE;
+    if (error)
+        g_message("%s", error->message);
     return status;
 }
 
@@ -78,6 +100,8 @@ int main(int argc, char **argv)
     g_log_set_default_handler(write_log, NULL);
     signal(SIGPIPE, SIG_IGN); /* snmpd or charon may go at any moment */
     umask(077);
+    if (argc > 1 && g_str_equal(argv[1], "setup"))
+        return run_setup(argc - 1, argv + 1);
 
     /* Net-SNMP copies each variable of a SET several times, at a kilobyte a copy. Keep that memory
      * between SETs, rather than fault it in again for each. */

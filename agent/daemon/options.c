@@ -45,6 +45,7 @@ static const struct option flags[] = {
 void options_print_help(void)
 {
     printf("Usage: palisade-agent [OPTION]...\n"
+           "   or: palisade-agent setup [OPTION]...   (prepares snmpd; it has its own --help)\n"
            "Enforces the policy that SNMP sets on this gateway. Stays in the foreground.\n\n"
            "  --agentx SOCKET    snmpd's AgentX socket (" DEFAULT_AGENTX ")\n"
            "  --state-dir DIR    where the policy is kept (" DEFAULT_STATE_DIR ")\n"
