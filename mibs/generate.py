@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from mib_model import Mib, Object, Oid, Table, load
+from mib_model import Mib, Notification, Object, Oid, Table, load
 
 BANNER = "/* Generated from the MIB modules by mibs/generate.py. */"
 SCALARS = "mib_scalars"
@@ -59,6 +59,7 @@ def to_header(mib: Mib) -> str:
             if labels := column.type.enums | column.type.bits:
                 constants = (f"{column.name}_{label} = {n}" for label, n in labels.items())
                 lines.append(f"enum {_braces(constants)};")
+    lines += [f"extern const struct notification_type {each.name};" for each in mib.notifications]
     return "\n".join(lines) + "\n"
 
 
@@ -68,6 +69,7 @@ def to_source(mib: Mib) -> str:
     for position, table in enumerate(tables):
         parts += [_c_column(column, slot) for slot, column in enumerate(table.columns)]
         parts.append(_c_table(table, position))
+    parts += map(_c_notification, mib.notifications)
     parts.append(_c_list("table", "mib_tables", tables))
     parts.append(_c_list("column", "mib_columns", mib.objects))
     return "\n\n".join(parts) + "\n"
@@ -109,6 +111,16 @@ def _c_column(column: Object, slot: int) -> str:
         bounds=_c_array("struct bounds", bounds),
         bound_count=len(bounds),
         initial=_c_value(column.default),
+    )
+
+
+def _c_notification(notification: Notification) -> str:
+    return _c_struct(
+        f"notification_type {notification.name}",
+        oid=_c_array("uint32_t", notification.oid),
+        oid_length=len(notification.oid),
+        objects=_c_array("struct column *const", [f"&{name}" for name in notification.objects]),
+        object_count=len(notification.objects),
     )
 
 

@@ -46,11 +46,19 @@ class Table:
 
 
 @dataclass(frozen=True)
+class Notification:
+    name: str
+    oid: Oid
+    objects: list[str]
+
+
+@dataclass(frozen=True)
 class Mib:
     """Tables and objects, both in OID order."""
 
     tables: list[Table]
     objects: list[Object]
+    notifications: list[Notification]
 
 
 class _Clause(NamedTuple):
@@ -137,7 +145,12 @@ class _Resolver:
             for entry in entries
             if entry.index_part
         ]
-        return Mib(tables, objects)
+        notifications = [
+            Notification(name, self.oid(name), objects=node[2][1])
+            for name, node in self.nodes.items()
+            if node[0] == "notificationTypeClause"
+        ]
+        return Mib(tables, objects, notifications)
 
     def parent(self, name: str) -> str:
         return str(self.nodes[name][-1][1][0])

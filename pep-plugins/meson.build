@@ -1,5 +1,9 @@
 plugin_sources = files(
+  'calendar.c',
   'classifier.c',
+  'ipso_filter.c',
+  'offset_filter.c',
+  'time_filter.c',
   'compound_filter.c',
   'range_filter.c',
   'registry.c',

@@ -2,6 +2,7 @@
 
 extern const struct plugin true_filter_plugin, classifier_plugin, compound_filter_plugin,
     range_filter_plugin, local_source_plugin, local_destination_plugin;
+extern const struct plugin offset_filter_plugin, time_filter_plugin, ipso_filter_plugin;
 extern const struct plugin accept_plugin, accept_log_plugin, drop_plugin, drop_log_plugin,
     static_sa_plugin, ike_plugin;
 
@@ -10,6 +11,9 @@ const struct plugin *const plugins[] = {
     &true_filter_plugin,
     &compound_filter_plugin,
     &range_filter_plugin,
+    &offset_filter_plugin,
+    &time_filter_plugin,
+    &ipso_filter_plugin,
     &local_source_plugin,
     &local_destination_plugin,
     &accept_plugin,

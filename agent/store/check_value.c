@@ -46,7 +46,7 @@ static bool check_meaning(const struct table_rules *rules, const struct column *
     for (const struct fixed *fixed = rules->fixed; fixed && fixed->column; fixed++)
         if (fixed->column == column && (value.number != fixed->number || value.size != 0))
             return refuse_as(fault, REFUSAL_WRONG_VALUE, NULL, column, "%s", fixed->why);
-    return true;
+    return rules->check_value == NULL || rules->check_value(column, value, fault);
 }
 
 static bool check_instance(const struct column *column, const struct key *key, struct fault *fault)

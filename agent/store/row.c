@@ -34,6 +34,11 @@ struct value value_text(const char *text)
     return value_bytes(text, strlen(text));
 }
 
+bool value_has_bit(struct value bits, unsigned bit)
+{
+    return bit / 8 < bits.size && (((const uint8_t *)bits.data)[bit / 8] & 0x80U >> bit % 8) != 0;
+}
+
 bool value_equal(struct value a, struct value b)
 {
     return a.present == b.present && a.number == b.number && a.size == b.size &&

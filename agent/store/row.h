@@ -44,6 +44,7 @@ struct value value_number(int64_t number);
 struct value value_bytes(const void *data, size_t size);
 struct value value_text(const char *text);
 bool value_equal(struct value a, struct value b);
+bool value_has_bit(struct value bits, unsigned bit); /* numbered as in BITS */
 
 void key_set(struct key *key, const uint32_t *ids, size_t length);
 void key_add_number(struct key *key, uint32_t number);

@@ -21,11 +21,14 @@ static void set_initial(const struct table_rules *rules, struct value *values)
     }
 }
 
-static const struct column *first_missing(const struct table *table, const struct value *values)
+static const struct column *first_missing(const struct table_rules *rules,
+                                          const struct value *values)
 {
+    const struct table *table = rules->table;
     for (size_t i = 0; i < table->column_count; i++) {
         const struct column *column = table->columns[i];
-        if (column->access == ACCESS_WRITE && column != table->status && !values[i].present)
+        if (column->access == ACCESS_WRITE && column != table->status && !values[i].present &&
+            !(rules->can_lack && rules->can_lack(column, values)))
             return column;
     }
     return NULL;
@@ -53,11 +56,11 @@ static bool check_existence(const struct change *change, int64_t asked, struct f
     return true;
 }
 
-static bool set_status(const struct change *change, int64_t asked, struct value *values,
-                       struct fault *fault)
+static bool set_status(const struct table_rules *rules, const struct change *change, int64_t asked,
+                       struct value *values, struct fault *fault)
 {
     const struct column *status = change->table->status;
-    const struct column *missing = first_missing(change->table, values);
+    const struct column *missing = first_missing(rules, values);
     if (missing && asked != 0 && asked != ROW_CREATE_AND_WAIT) {
         g_autofree char *reason =
             g_strdup_printf("%s has no value. Set it first, or in the same SET.", missing->name);
@@ -90,7 +93,7 @@ bool row_status_step(const struct table_rules *rules, struct change *change, str
         if (change->values[i].present)
             values[i] = change->values[i];
 
-    if (table->status && !set_status(change, asked, values, fault))
+    if (table->status && !set_status(rules, change, asked, values, fault))
         return false;
     if (table->changed) /* read out relative to sysUpTime, which starts again with snmpd */
         values[table->changed->slot] = value_number(g_get_monotonic_time());

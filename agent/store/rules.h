@@ -42,6 +42,12 @@ struct table_rules {
      * active row cannot lose its last active part. */
     const struct table *parts;
 
+    /* Refuses a value that the column's syntax allows, but its description does not. */
+    bool (*check_value)(const struct column *column, struct value value, struct fault *fault);
+
+    /* Whether a row with these values, one for each column, is ready without this column. */
+    bool (*can_lack)(const struct column *column, const struct value *values);
+
     /* Judges a row that a SET leaves active, once its links are known to hold. */
     bool (*check)(struct store *store, const struct row *row, struct fault *fault);
 };

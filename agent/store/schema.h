@@ -1,9 +1,9 @@
 /* The shape of the descriptors that mibs/ generates into "mib.h" and mib.c.
  *
- * Each table and each column is a constant that bears its MIB name, and each enumerated value is
- * a constant such as spdCompFiltLogicType_and. The columns of an AUGMENTS entry belong to the
- * table that it augments. Scalars are the columns of one more table, mib_scalars, whose only row
- * has the instance 0. */
+ * Each table, column and notification is a constant that bears its MIB name, and each enumerated
+ * value is a constant such as spdCompFiltLogicType_and. The columns of an AUGMENTS entry belong to
+ * the table that it augments. Scalars are the columns of one more table, mib_scalars, whose only
+ * row has the instance 0. */
 #pragma once
 
 #include <stdbool.h>
@@ -62,6 +62,13 @@ struct table {
     const struct column *status;  /* the RowStatus column, or NULL */
     const struct column *storage; /* the StorageType column, or NULL */
     const struct column *changed; /* the ...LastChanged column, or NULL */
+};
+
+struct notification_type {
+    const uint32_t *oid;
+    size_t oid_length;
+    const struct column *const *objects;
+    size_t object_count;
 };
 
 static inline bool column_holds_bytes(const struct column *column)
