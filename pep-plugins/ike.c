@@ -82,8 +82,9 @@ static bool read_tunnel(struct reading *reading, const struct row *action)
     tunnel->child.always_up = row_flag(action, &palisadeIpsecActAlwaysUp);
     tunnel->ike.name = g_strdup(row_index_name(ike_action, &ipiaIkeActName).text);
     tunnel->ike.log = row_flag(ike_action, &ipiaIkeActDoActionLogging);
-    reading->log_packets = row_number(action, &ipiaIpsecActDoPacketLogging) >= 0 ||
-                           row_number(ike_action, &ipiaIkeActDoPacketLogging) >= 0;
+    read_excerpt(action, &ipiaIpsecActDoPacketLogging, &reading->notices.inbound);
+    read_excerpt(ike_action, &ipiaIkeActDoPacketLogging, &reading->notices.inbound);
+    reading->notices.outbound = reading->notices.inbound;
 
     return read_proposals(reading, ike_action, action) &&
            read_identities(reading, ike_action, peer) &&
@@ -176,7 +177,7 @@ static bool check_tunnels(struct store *store, const GPtrArray *tunnels, struct 
     return true;
 }
 
-static bool check_ipsec_action(struct store *store G_GNUC_UNUSED, const struct row *row,
+static bool check_ipsec_action(struct store *store, const struct row *row,
                                struct fault *fault)
 {
     struct value peer = row_value(row, &ipiaIpsecActPeerGatewayIdName);
@@ -186,7 +187,8 @@ static bool check_ipsec_action(struct store *store G_GNUC_UNUSED, const struct r
     if (row_flag(row, &ipiaIpsecActUsePfs) && !row_flag(row, &ipiaIpsecActUseIkeGroup) &&
         !check_dh_group(row, &ipiaIpsecActGroupId, fault))
         return false;
-    return is_transport(row) || check_df_handling(row, &ipiaIpsecActDFHandling, fault);
+    return check_strength(store, row, fault) &&
+           (is_transport(row) || check_df_handling(row, &ipiaIpsecActDFHandling, fault));
 }
 
 static const struct table_rules ipsec_action_rules = {

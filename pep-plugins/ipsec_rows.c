@@ -1,16 +1,23 @@
 #include "ipsec_rows.h"
 
-enum { REPLAY_WINDOW_DEFAULT = 128, REPLAY_WINDOW_MAX = 4096 };
-
 bool reading_finish(struct reading *reading, bool complete, struct action *action)
 {
     if (complete) {
-        *action = (struct action){VERDICT_PROTECT, reading->log_packets, reading->tunnel};
+        bool log = reading->notices.inbound.wanted || reading->notices.outbound.wanted;
+        *action =
+            (struct action){VERDICT_PROTECT, log, reading->tunnel, .notices = reading->notices};
         return true;
     }
     tunnel_free(reading->tunnel);
     *action = (struct action){.verdict = VERDICT_DROP};
     return reading->incomplete;
+}
+
+void read_excerpt(const struct row *row, const struct column *column, struct excerpt *excerpt)
+{
+    int64_t size = row_number(row, column);
+    if (size >= excerpt->size)
+        *excerpt = (struct excerpt){true, (uint16_t)size};
 }
 
 const struct row *reading_follow(struct reading *reading, const struct row *row,
@@ -59,95 +66,6 @@ bool check_df_handling(const struct row *row, const struct column *column, struc
     return row_number(row, column) != ipsaSaPreActDFHandling_set ||
            refuse(fault, row, column, "Linux cannot force the DF bit on. Use copy or clear.");
 }
-
-static bool rounds_are_standard(const struct cipher *cipher, int64_t bits, int64_t rounds)
-{
-    enum { CHACHA_ROUNDS = 20 };
-    if (cipher->keys == KEYS_AES)
-        return bits != 0 && rounds == 6 + bits / 32;
-    return cipher->keys == KEYS_256 && rounds == CHACHA_ROUNDS;
-}
-
-bool check_cipher_key(const struct row *row, const struct cipher *cipher, const struct column *bits,
-                      const struct column *rounds, struct fault *fault)
-{
-    int64_t length = row_number(row, bits);
-    if (length != 0 && !cipher_takes_key(cipher, (uint64_t)length))
-        return refuse(fault, row, bits,
-                      "the cipher has no key of that length. Use 128, 192 or 256 for AES, without "
-                      "the salt, and 0 for the others.");
-    return row_number(row, rounds) == 0 ||
-           rounds_are_standard(cipher, length, row_number(row, rounds)) ||
-           refuse(fault, row, rounds, "the cipher's number of rounds is fixed. Use 0.");
-}
-
-static bool prevents_replay(const struct row *row)
-{
-    return row_number(row, &ipsaEspTranReplayPrevention) != TRUTH_FALSE;
-}
-
-struct transform transform_of(const struct row *row)
-{
-    unsigned window = (unsigned)row_number(row, &ipsaEspTranReplayWindowSize);
-    if (window == 0)
-        window = REPLAY_WINDOW_DEFAULT;
-    return (struct transform){
-        .cipher = cipher_for_esp((uint32_t)row_number(row, &ipsaEspTranCipherTransformId)),
-        .key_bits = (unsigned)row_number(row, &ipsaEspTranCipherKeyLength),
-        .integrity = hash_for_esp((uint32_t)row_number(row, &ipsaEspTranIntegrityAlgorithmId)),
-        .lifetime.seconds = (uint64_t)row_number(row, &ipsaEspTranMaxLifetimeSec),
-        .lifetime.octets = (uint64_t)row_number(row, &ipsaEspTranMaxLifetimeKB) * OCTETS_PER_KB,
-        .replay_window = prevents_replay(row) ? window : 0,
-    };
-}
-
-static uint64_t least_limit(uint64_t a, uint64_t b)
-{
-    return a == 0 || b == 0 ? a + b : MIN(a, b);
-}
-
-struct lifetime lifetime_least(struct lifetime a, struct lifetime b)
-{
-    return (struct lifetime){least_limit(a.seconds, b.seconds), least_limit(a.octets, b.octets)};
-}
-
-static bool check_transform(struct store *store G_GNUC_UNUSED, const struct row *row,
-                            struct fault *fault)
-{
-    const struct column *integrity = &ipsaEspTranIntegrityAlgorithmId;
-    struct transform transform = transform_of(row);
-    if (transform.cipher == NULL)
-        return refuse(fault, row, &ipsaEspTranCipherTransformId,
-                      "is weak or unknown. Use AES-GCM (18, 19 or 20), ChaCha20-Poly1305 (28), "
-                      "AES-CBC (12), AES-CTR (13) or NULL (11).");
-    if (transform.cipher->icv_bits != 0 && row_number(row, integrity) != 0)
-        return refuse(fault, row, integrity, "the cipher checks integrity by itself. Use 0.");
-    if (transform.cipher->icv_bits == 0 && transform.integrity == NULL)
-        return refuse(fault, row, integrity,
-                      "is missing, weak or unknown, so packets could be forged. Use HMAC-SHA-256, "
-                      "-384 or -512 (5, 6 or 7), or HMAC-SHA-1 (2).");
-    if (transform.replay_window > REPLAY_WINDOW_MAX)
-        return refuse(fault, row, &ipsaEspTranReplayWindowSize,
-                      "is more than the kernel keeps. Use at most %d.", REPLAY_WINDOW_MAX);
-    return check_cipher_key(row, transform.cipher, &ipsaEspTranCipherKeyLength,
-                            &ipsaEspTranCipherKeyRounds, fault);
-}
-
-const struct table_rules esp_transform_rules = {
-    .table = &ipsaEspTransformTable,
-    .optional =
-        (const struct column *const[]){
-            &ipsaEspTranMaxLifetimeSec,
-            &ipsaEspTranMaxLifetimeKB,
-            &ipsaEspTranCipherKeyLength,
-            &ipsaEspTranCipherKeyRounds,
-            &ipsaEspTranIntegrityAlgorithmId,
-            &ipsaEspTranReplayPrevention,
-            &ipsaEspTranReplayWindowSize,
-            NULL,
-        },
-    .check = check_transform,
-};
 
 static bool check_credential(struct store *store G_GNUC_UNUSED, const struct row *row,
                              struct fault *fault)

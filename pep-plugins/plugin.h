@@ -12,6 +12,18 @@ struct planner;
 
 enum verdict { VERDICT_DROP, VERDICT_ACCEPT, VERDICT_PROTECT };
 
+/* How much of each packet that passes through an SA is to be reported, if any is. */
+struct excerpt {
+    bool wanted;
+    uint16_t size;
+};
+
+/* What a rule's notifications say. The pointers name the actions that asked for them. */
+struct notices {
+    struct value action, packet;
+    struct excerpt inbound, outbound;
+};
+
 struct action {
     enum verdict verdict;
     bool log;              /* each packet */
@@ -19,6 +31,12 @@ struct action {
     /* Further tunnels that are kept ready, and that packets may also arrive by. */
     struct tunnel *const *standby;
     size_t standby_count;
+    struct notices notices; /* a plugin gives only the excerpts */
+    bool infallible;        /* it counts as a success even if its tunnels are down */
+
+    /* An IKE action gives its own row here. An IPsec action that follows it in a compound action
+     * is called with that row here, and must take its keys from it. */
+    const struct row *keying;
 };
 
 struct plugin {
@@ -28,13 +46,15 @@ struct plugin {
 
     const struct table_rules *const *rules; /* the tables that it serves; ends with NULL */
 
-    /* One of these three. `row` is active, or NULL for a scalar. */
+    /* One of these four. `row` is active, or NULL for a scalar. */
     const struct action *constant;
     const struct expr *(*filter)(struct planner *planner, const struct row *row);
     /* Called once for each name, the first index. A row that it needs may be missing, since
      * volatile rows do not outlive a restart; then the action is to drop. */
     bool (*action)(struct store *store, const struct row *row, struct action *action,
                    struct fault *fault);
+    /* An action that is made of others, which it gets from planner_step(). */
+    struct action (*compound)(struct planner *planner, const struct row *row);
 
     /* Optional: refuses tunnels (struct tunnel *, of any kind) that cannot exist together. */
     bool (*check_tunnels)(struct store *store, const GPtrArray *tunnels, struct fault *fault);

@@ -3,7 +3,22 @@
 #include "ipsec_rows.h"
 
 enum { MODE_TUNNEL = 1, MODE_TRANSPORT = 2 };
-enum { SPI_MIN = 256 }; /* RFC 4303 reserves those below */
+enum { SPI_MIN = 256 };   /* RFC 4303 reserves those below */
+enum { CPI_DEFLATE = 2 }; /* RFC 3173 lets the algorithm's number serve as a CPI */
+
+/* Each protocol's columns, in the order in which a packet is wrapped. */
+static const struct layer {
+    uint8_t protocol;
+    const struct table_rules *transforms;
+    const struct column *transform, *spi, *integrity_key;
+} layers[BUNDLE_MAX] = {
+    {IPPROTO_COMP, &ipcomp_transform_rules, &ipsaSaPreActIPCompTransformName,
+     &ipsaSaPreActIPCompSPI, NULL},
+    {IPPROTO_ESP, &esp_transform_rules, &ipsaSaPreActESPTransformName, &ipsaSaPreActESPSPI,
+     &ipsaSaPreActESPAuthSecretName},
+    {IPPROTO_AH, &ah_transform_rules, &ipsaSaPreActAHTransformName, &ipsaSaPreActAHSPI,
+     &ipsaSaPreActAHSharedSecretName},
+};
 
 static const struct row *row_for(struct store *store, const char *name, uint32_t direction)
 {
@@ -41,7 +56,7 @@ static bool check_cipher_secret(const struct row *row, const struct transform *t
 {
     const struct cipher *cipher = transform->cipher;
     unsigned salt = cipher->salt_bytes;
-    unsigned bits = cipher->keys == KEYS_256 ? 256 : transform->key_bits;
+    unsigned bits = cipher->mode == NULL ? cipher->key_bits : transform->key_bits;
     const char *layout = salt != 0 ? ": the key, then 4 of salt" : "";
 
     if (bits != 0)
@@ -55,10 +70,10 @@ static bool check_cipher_secret(const struct row *row, const struct transform *t
                   24 + salt, 32 + salt, layout);
 }
 
-static bool read_keys(struct reading *reading, const struct row *row,
+static bool read_keys(struct reading *reading, const struct row *row, const struct layer *layer,
                       const struct transform *transform, struct static_sa *sa)
 {
-    if (sa->cipher->keys != KEYS_NONE &&
+    if (sa->cipher != NULL && sa->cipher->key_bits != 0 &&
         !read_key(reading, row, &ipsaSaPreActESPEncSecretName, &sa->cipher_key))
         return false;
     if (sa->cipher_key != NULL &&
@@ -66,44 +81,73 @@ static bool read_keys(struct reading *reading, const struct row *row,
         return false;
     if (sa->integrity == NULL)
         return true;
-    if (!read_key(reading, row, &ipsaSaPreActESPAuthSecretName, &sa->integrity_key))
+    if (!read_key(reading, row, layer->integrity_key, &sa->integrity_key))
         return false;
     return sa->integrity_key == NULL ||
            g_bytes_get_size(sa->integrity_key) == sa->integrity->key_bytes ||
-           refuse(reading->fault, row, &ipsaSaPreActESPAuthSecretName,
+           refuse(reading->fault, row, layer->integrity_key,
                   "names a secret of the wrong length. Give it %u octets.",
                   sa->integrity->key_bytes);
 }
 
-static bool read_sa(struct reading *reading, const struct row *row, struct static_sa *sa)
+static bool check_spi(const struct row *row, const struct layer *layer, struct fault *fault)
 {
-    sa->spi = (uint32_t)row_number(row, &ipsaSaPreActESPSPI);
-    if (sa->spi < SPI_MIN)
-        return refuse(reading->fault, row, &ipsaSaPreActESPSPI,
-                      "SPIs below %d are reserved. Use a higher one.", SPI_MIN);
-    if (row_text(row, &ipsaSaPreActESPTransformName)[0] == '\0')
-        return refuse(reading->fault, row, &ipsaSaPreActESPTransformName,
-                      "without ESP nothing is protected. Name a row of ipsaEspTransformTable.");
+    uint32_t spi = (uint32_t)row_number(row, layer->spi);
+    if (layer->protocol == IPPROTO_COMP)
+        return spi == CPI_DEFLATE || (spi >= SPI_MIN && spi <= UINT16_MAX) ||
+               refuse(fault, row, layer->spi, "is no CPI of DEFLATE. Use %d, or %d to %d.",
+                      CPI_DEFLATE, SPI_MIN, UINT16_MAX);
+    return spi >= SPI_MIN ||
+           refuse(fault, row, layer->spi, "SPIs below %d are reserved. Use a higher one.", SPI_MIN);
+}
+
+static bool read_sa(struct reading *reading, const struct row *row, const struct layer *layer,
+                    struct static_sa *sa)
+{
+    if (!check_spi(row, layer, reading->fault))
+        return false;
     const struct row *named =
-        reading_follow(reading, row, &ipsaSaPreActESPTransformName, &ipsaEspTransformTable);
+        reading_follow(reading, row, layer->transform, layer->transforms->table);
     if (named == NULL)
         return false;
 
     struct transform transform = transform_of(named);
-    if (transform.cipher == NULL) /* the same SET brings it, and is refused for it */
-        return esp_transform_rules.check(reading->store, named, reading->fault);
     struct lifetime own = {(uint64_t)row_number(row, &ipsaSaPreActActionLifetimeSec),
                            (uint64_t)row_number(row, &ipsaSaPreActActionLifetimeKB) *
                                OCTETS_PER_KB};
-    sa->cipher = transform.cipher;
-    sa->integrity = transform.integrity;
-    sa->lifetime = lifetime_least(own, transform.lifetime);
-    sa->replay_window = transform.replay_window;
+    *sa = (struct static_sa){
+        .protocol = layer->protocol,
+        .spi = (uint32_t)row_number(row, layer->spi),
+        .cipher = transform.cipher,
+        .integrity = transform.integrity,
+        .lifetime = lifetime_least(own, transform.lifetime),
+        .replay_window = transform.replay_window,
+    };
+    return read_keys(reading, row, layer, &transform, sa);
+}
+
+static bool read_bundle(struct reading *reading, const struct row *row, struct bundle *bundle)
+{
+    for (const struct layer *layer = layers; layer < layers + BUNDLE_MAX; layer++) {
+        if (row_text(row, layer->transform)[0] != '\0' &&
+            !read_sa(reading, row, layer, &bundle->sas[bundle->count++]))
+            return false;
+    }
+    if (bundle->count == 0)
+        return refuse(reading->fault, row, &ipsaSaPreActESPTransformName,
+                      "without a transform nothing is protected. Name a row of "
+                      "ipsaEspTransformTable, or one for AH.");
+    if (bundle_only_compresses(bundle) && is_transport(row))
+        return refuse(reading->fault, row, &ipsaSaPreActIPCompTransformName,
+                      "alone and in transport mode, IPComp sends small packets just as they are, "
+                      "in clear. Add ESP or AH, or use tunnel mode.");
 
     reading->tunnel->transport = is_transport(row);
     reading->tunnel->log |= row_flag(row, &ipsaSaPreActDoActionLogging);
-    reading->log_packets |= row_number(row, &ipsaSaPreActDoPacketLogging) >= 0;
-    return read_keys(reading, row, &transform, sa);
+    read_excerpt(row, &ipsaSaPreActDoPacketLogging,
+                 bundle == &reading->tunnel->inbound ? &reading->notices.inbound
+                                                     : &reading->notices.outbound);
+    return true;
 }
 
 /* Either row may leave the peer to the other. */
@@ -140,8 +184,10 @@ static bool read_tunnel(struct reading *reading)
 
     tunnel->clear_df = out != NULL && !is_transport(out) &&
                        row_number(out, &ipsaSaPreActDFHandling) == ipsaSaPreActDFHandling_clear;
-    return (in == NULL || read_sa(reading, in, &tunnel->inbound)) &&
-           (out == NULL || read_sa(reading, out, &tunnel->outbound)) && read_ends(reading, in, out);
+    tunnel->compressed = in != NULL && row_text(in, &ipsaSaPreActIPCompTransformName)[0] != '\0';
+    return (in == NULL || read_bundle(reading, in, &tunnel->inbound)) &&
+           (out == NULL || read_bundle(reading, out, &tunnel->outbound)) &&
+           read_ends(reading, in, out);
 }
 
 static bool lower(struct store *store, const struct row *row, struct action *action,
@@ -162,29 +208,45 @@ static bool check(struct store *store, const struct row *row, struct fault *faul
     if (sends && !is_transport(row) && !check_df_handling(row, &ipsaSaPreActDFHandling, fault))
         return false;
 
+    /* A transform that the same SET brings may be unsound, and is then the better one to blame. */
+    for (const struct layer *layer = layers; layer < layers + BUNDLE_MAX; layer++) {
+        const struct row *transform =
+            store_named(store, layer->transforms->table, row_text(row, layer->transform));
+        if (transform != NULL && !layer->transforms->check(store, transform, fault))
+            return false;
+    }
     struct reading trial = {store, fault, .tunnel = tunnel_new(TUNNEL_STATIC, "")};
-    bool sound = read_sa(&trial, row, &trial.tunnel->inbound) || trial.incomplete;
+    bool sound = read_bundle(&trial, row, &trial.tunnel->inbound) || trial.incomplete;
     tunnel_free(trial.tunnel);
-    return sound;
+    return sound && check_strength(store, row, fault);
+}
+
+static const struct column *spi_column(const struct static_sa *sa)
+{
+    const struct layer *layer = layers;
+    while (layer->protocol != sa->protocol)
+        layer++;
+    return layer->spi;
 }
 
 /* `taken` maps each SPI's place to the tunnel that has it. */
-static bool claim_spi(struct store *store, GHashTable *taken, const struct tunnel *tunnel,
-                      uint32_t direction, struct fault *fault)
+static bool claim_spis(struct store *store, GHashTable *taken, const struct tunnel *tunnel,
+                       uint32_t direction, struct fault *fault)
 {
     bool inbound = direction == ipsaSaPreActSADirection_inbound;
-    uint32_t spi = inbound ? tunnel->inbound.spi : tunnel->outbound.spi;
-    if (spi == 0)
-        return true;
-    char *place = g_strdup_printf("%u %s", spi, inbound ? "" : address_format(&tunnel->peer).text);
-    const struct tunnel *rival = g_hash_table_lookup(taken, place);
-    g_hash_table_insert(taken, place, (void *)tunnel);
-    return rival == NULL ||
-           refuse(
-               fault, row_for(store, tunnel->name, direction), &ipsaSaPreActESPSPI,
-               "the action \"%s\" has the same SPI, so the receiver could not tell their packets "
-               "apart. Choose another.",
-               rival->name);
+    const struct bundle *bundle = inbound ? &tunnel->inbound : &tunnel->outbound;
+    for (const struct static_sa *sa = bundle->sas; sa < bundle->sas + bundle->count; sa++) {
+        char *place = g_strdup_printf("%u %u %s", sa->protocol, sa->spi,
+                                      inbound ? "" : address_format(&tunnel->peer).text);
+        const struct tunnel *rival = g_hash_table_lookup(taken, place);
+        g_hash_table_insert(taken, place, (void *)tunnel);
+        if (rival != NULL)
+            return refuse(fault, row_for(store, tunnel->name, direction), spi_column(sa),
+                          "the action \"%s\" has the same SPI, so the receiver could not tell "
+                          "their packets apart. Choose another.",
+                          rival->name);
+    }
+    return true;
 }
 
 static bool check_tunnels(struct store *store, const GPtrArray *tunnels, struct fault *fault)
@@ -192,8 +254,8 @@ static bool check_tunnels(struct store *store, const GPtrArray *tunnels, struct 
     g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (unsigned i = 0; i < tunnels->len; i++) {
         const struct tunnel *tunnel = tunnels->pdata[i];
-        if (!claim_spi(store, taken, tunnel, ipsaSaPreActSADirection_inbound, fault) ||
-            !claim_spi(store, taken, tunnel, ipsaSaPreActSADirection_outbound, fault))
+        if (!claim_spis(store, taken, tunnel, ipsaSaPreActSADirection_inbound, fault) ||
+            !claim_spis(store, taken, tunnel, ipsaSaPreActSADirection_outbound, fault))
             return false;
     }
     return true;
@@ -203,27 +265,26 @@ static const struct table_rules action_rules = {
     .table = &ipsaSaPreconfiguredActionTable,
     .links =
         (const struct link[]){
+            {&ipsaSaPreActAHTransformName, .table = &ipsaAhTransformTable},
+            {&ipsaSaPreActAHSharedSecretName, .table = &ipsaCredentialTable},
+            {&ipsaSaPreActIPCompTransformName, .table = &ipsaIpcompTransformTable},
             {&ipsaSaPreActESPTransformName, .table = &ipsaEspTransformTable},
             {&ipsaSaPreActESPEncSecretName, .table = &ipsaCredentialTable},
             {&ipsaSaPreActESPAuthSecretName, .table = &ipsaCredentialTable},
             {&ipsaSaPreActPeerGatewayIdName, .table = &ipsaPeerIdentityTable},
             {0},
         },
-    .fixed =
-        (const struct fixed[]){
-            {&ipsaSaPreActAHTransformName, 0,
-             "the agent has no AH. Leave this empty; ESP with the NULL cipher gives integrity "
-             "alone."},
-            {&ipsaSaPreActIPCompTransformName, 0, "the agent has no IPComp. Leave this empty."},
-            {0},
-        },
     .optional =
         (const struct column *const[]){
             &ipsaSaPreActAHSPI,
+            &ipsaSaPreActAHTransformName,
             &ipsaSaPreActAHSharedSecretName,
+            &ipsaSaPreActESPSPI,
+            &ipsaSaPreActESPTransformName,
             &ipsaSaPreActESPEncSecretName,
             &ipsaSaPreActESPAuthSecretName,
             &ipsaSaPreActIPCompSPI,
+            &ipsaSaPreActIPCompTransformName,
             NULL,
         },
     .check = check,
@@ -231,7 +292,7 @@ static const struct table_rules action_rules = {
 
 const struct plugin static_sa_plugin = {
     .table = &ipsaSaPreconfiguredActionTable,
-    .rules = (const struct table_rules *const[]){&action_rules, &esp_transform_rules,
+    .rules = (const struct table_rules *const[]){&action_rules, &ah_transform_rules, &esp_transform_rules, &ipcomp_transform_rules,
                                                  &credential_rules, &peer_rules, NULL},
     .action = lower,
     .check_tunnels = check_tunnels,
