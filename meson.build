@@ -25,6 +25,7 @@ libraries = [
   dependency('libip6tc'),
   dependency('libkmod'),
   dependency('libmnl'),
+  dependency('libnftnl'),
   dependency('sqlite3'),
   cc.find_library('netsnmp'),
   cc.find_library('netsnmpagent'),

@@ -9,7 +9,7 @@ enum { BLOCK_SIZE = 64 * 1024 };
 struct arena {
     GPtrArray *blocks;
     char *next;
-    size_t left;
+    size_t left, size;
 };
 
 struct arena *arena_new(void)
@@ -25,6 +25,11 @@ void arena_free(struct arena *arena)
     g_free(arena);
 }
 
+size_t arena_size(const struct arena *arena)
+{
+    return arena->size;
+}
+
 void *arena_alloc(struct arena *arena, size_t size)
 {
     size = (MAX(size, 1) + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
@@ -33,6 +38,7 @@ void *arena_alloc(struct arena *arena, size_t size)
         arena->next = g_malloc0(arena->left);
         g_ptr_array_add(arena->blocks, arena->next);
     }
+    arena->size += size;
     arena->left -= size;
     arena->next += size;
     return arena->next - size;

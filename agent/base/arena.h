@@ -8,6 +8,8 @@ struct arena;
 struct arena *arena_new(void);
 void arena_free(struct arena *arena);
 
+size_t arena_size(const struct arena *arena);
+
 void *arena_alloc(struct arena *arena, size_t size); /* zeroed */
 void *arena_copy(struct arena *arena, const void *data, size_t size);
 char *arena_text(struct arena *arena, const char *text);

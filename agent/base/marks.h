@@ -40,3 +40,9 @@ static inline uint32_t tunnel_reqid(unsigned tunnel)
 {
     return REQID_BASE + tunnel;
 }
+
+/* The tunnel that has this reqid, or 0 if it is not the agent's. */
+static inline unsigned reqid_tunnel(uint32_t reqid)
+{
+    return reqid > REQID_BASE && reqid <= REQID_LAST ? reqid - REQID_BASE : 0;
+}

@@ -1,6 +1,7 @@
 #include "daemon/enforcer.h"
 
 #include "mib.h"
+#include "plan/workshop.h"
 
 enum { STANDARD_SNMP_PORT = 161 };
 
@@ -10,8 +11,10 @@ void enforcer_init(struct enforcer *enforcer, const struct options *options, str
     *enforcer = (struct enforcer){
         .options = options,
         .store = store,
-        .netfilter = netfilter_new(&options->marks),
+        .netfilter = netfilter_new(options->backend, &options->marks),
+        .workshop = workshop_new(),
         .ipsec = ipsec_new(options->vici, options->state_dir, &options->marks),
+        .tunnels_up = g_hash_table_new(NULL, NULL),
         .snmp_ports = g_array_copy(options->snmp_ports),
         .saved_numbering = numbering_load(saved_numbering),
     };
@@ -23,7 +26,9 @@ void enforcer_init(struct enforcer *enforcer, const struct options *options, str
 void enforcer_clear(struct enforcer *enforcer)
 {
     ipsec_free(enforcer->ipsec);
+    workshop_free(enforcer->workshop);
     netfilter_free(enforcer->netfilter);
+    g_hash_table_unref(enforcer->tunnels_up);
     g_array_unref(enforcer->snmp_ports);
     numbering_free(enforcer->saved_numbering);
     g_clear_pointer(&enforcer->plan, plan_free);
@@ -32,15 +37,20 @@ void enforcer_clear(struct enforcer *enforcer)
 
 struct plan *enforcer_plan(struct enforcer *enforcer, GError **error)
 {
-    struct host *host =
-        host_read(store_count(enforcer->store, &spdEndpointToGroupTable) > 0, error);
+    bool predict_routes = netfilter_needs_routes(enforcer->netfilter) &&
+                          store_count(enforcer->store, &spdEndpointToGroupTable) > 0;
+    struct host *host = host_read(predict_routes, error);
     if (host == NULL)
         return NULL;
     struct plan *plan = plan_make(&(struct plan_inputs){
         .store = enforcer->store,
+        .workshop = enforcer->workshop,
         .host = host,
+        .predict_routes = predict_routes,
+        .now = g_get_real_time() / G_USEC_PER_SEC,
         .numbering = enforcer->plan ? enforcer->plan->numbering : enforcer->saved_numbering,
         .max_tunnel = enforcer->options->marks.max_tunnel,
+        .tunnels_up = enforcer->tunnels_up,
         .managers = enforcer->options->managers,
         .snmp_ports = enforcer->snmp_ports,
         .hairpins = enforcer->options->hairpins,

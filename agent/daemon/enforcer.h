@@ -9,9 +9,11 @@
 struct enforcer {
     const struct options *options;
     struct store *store;
+    struct workshop *workshop;
     struct netfilter *netfilter;
     struct ipsec *ipsec;
-    GArray *snmp_ports; /* uint16_t */
+    GHashTable *tunnels_up; /* their numbers */
+    GArray *snmp_ports;     /* uint16_t */
 
     struct numbering *saved_numbering; /* until there is a plan */
     struct plan *plan;                 /* the one in force, shrunk */

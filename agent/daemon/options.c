@@ -49,7 +49,7 @@ void options_print_help(void)
            "Enforces the policy that SNMP sets on this gateway. Stays in the foreground.\n\n"
            "  --agentx SOCKET    snmpd's AgentX socket (" DEFAULT_AGENTX ")\n"
            "  --state-dir DIR    where the policy is kept (" DEFAULT_STATE_DIR ")\n"
-           "  --backend NAME     auto or iptables (auto)\n"
+           "  --backend NAME     auto, iptables or nftables (auto)\n"
            "  --vici SOCKET      charon's VICI socket (" DEFAULT_VICI ")\n"
            "  --manager CIDR     exempt SNMP with these addresses; repeatable (any address)\n"
            "  --snmp-port PORT   the UDP port to exempt; repeatable (those of snmpd)\n"
@@ -96,6 +96,15 @@ static bool add_hairpin(struct options *options, const char *value, GError **err
     return true;
 }
 
+static bool set_backend(struct options *options, const char *value, GError **error)
+{
+    static const char *const names[] = {"auto", "iptables", "nftables"};
+    for (options->backend = 0; options->backend < G_N_ELEMENTS(names); options->backend++)
+        if (g_ascii_strcasecmp(value, names[options->backend]) == 0)
+            return true;
+    return fail(error, "there is no \"%s\" back end. Use auto, iptables or nftables.", value);
+}
+
 static bool set_mask(struct options *options, const char *value, GError **error)
 {
     char *end = NULL;
@@ -123,9 +132,26 @@ static bool set(struct options *options, enum setting setting, const char *value
     case HAIRPIN:
         return add_hairpin(options, value, error);
     default:
-        return strcmp(value, "auto") == 0 || strcmp(value, "iptables") == 0 ||
-               fail(error, "this agent has no \"%s\" back end. Use auto or iptables.", value);
+        return set_backend(options, value, error);
     }
+}
+
+/* What follows the "=": without a comment, and without quotes if it has them. */
+static const char *read_value(char *text)
+{
+    char *value = g_strchug(text);
+    char *closing = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
+    for (char *at = closing ? closing : value; *at != '\0'; at++) {
+        if (*at == '#' && (at == value || g_ascii_isspace(at[-1]))) {
+            *at = '\0';
+            break;
+        }
+    }
+    g_strchomp(value);
+    if (closing == NULL || closing[1] != '\0')
+        return value;
+    *closing = '\0';
+    return value + 1;
 }
 
 static bool read_line(struct options *options, char *line, GError **error)
@@ -137,7 +163,7 @@ static bool read_line(struct options *options, char *line, GError **error)
     if (parts[1] == NULL)
         return fail(error, "there is no \"=\". Write NAME = VALUE.");
     const char *name = g_strstrip(parts[0]);
-    const char *value = g_strstrip(parts[1]);
+    const char *value = read_value(parts[1]);
     if (g_ascii_strcasecmp(name, "version") == 0)
         return strcmp(value, "1") == 0 ||
                fail(error, "this agent reads version 1 of the file. Run a newer agent.");

@@ -1,7 +1,7 @@
 /* The command line, and the file that --config names. */
 #pragma once
 
-#include "base/marks.h"
+#include "netfilter/netfilter.h"
 
 #include <glib.h>
 
@@ -10,6 +10,7 @@ struct options {
     GArray *managers;    /* struct prefix */
     GArray *snmp_ports;  /* uint16_t; if empty, those that snmpd turns out to listen on */
     GPtrArray *hairpins; /* names of interfaces */
+    enum backend_kind backend;
     struct marks marks;
     bool once, help, version;
 };

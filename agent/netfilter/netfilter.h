@@ -18,8 +18,15 @@ struct counter {
 /* The NFLOG group for rules that log. Its prefix is "VERDICT RULE". */
 enum { LOG_GROUP = 4807 };
 
-struct netfilter *netfilter_new(const struct marks *marks);
+/* The values of palisadeBackend, and a choice between them: nftables, unless the kernel lacks it or
+ * the host already uses legacy tables. */
+enum backend_kind { BACKEND_AUTO, BACKEND_IPTABLES, BACKEND_NFTABLES };
+
+struct netfilter *netfilter_new(enum backend_kind kind, const struct marks *marks);
 void netfilter_free(struct netfilter *netfilter); /* leaves the kernel as it is */
+
+enum backend_kind netfilter_backend(const struct netfilter *netfilter);
+bool netfilter_needs_routes(const struct netfilter *netfilter); /* in the plan */
 
 /* Each family switches in one step. After a failure one may have switched and not the other:
  * enforce the former plan to undo that. */
@@ -28,7 +35,7 @@ bool netfilter_enforce(struct netfilter *netfilter, const struct plan *plan, GEr
 /* Cheap. True if anyone has changed the tables since they were last enforced. */
 bool netfilter_disturbed(const struct netfilter *netfilter);
 
-/* How many tables netfilter_enforce() has had to change so far. */
+/* How many changes netfilter_enforce() has had to make so far. */
 uint64_t netfilter_commits(const struct netfilter *netfilter);
 
 /* Reads all the counters from the kernel, for netfilter_counter() to give out. */

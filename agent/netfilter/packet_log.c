@@ -9,34 +9,49 @@
 #include <linux/netfilter/nfnetlink.h>
 #include <linux/netfilter/nfnetlink_log.h>
 
-enum { BUFFER_SIZE = 16384, BYTES_COPIED = 64, LINES_PER_SECOND = 50 };
+enum { BUFFER_SIZE = 16384, LINES_PER_SECOND = 50 };
+enum { IPV4_HEADER_SIZE = 20, IPV6_HEADER_SIZE = 40 };
 
 struct packet_log {
     struct mnl_socket *socket;
     guint source;
+    void (*heard)(const struct logged_packet *packet, void *data);
+    void *data;
     gint64 second;
     unsigned lines; /* in that second; the kernel limits each rule, and this limits them all */
 };
 
-static void describe_packet(GString *line, const uint8_t *packet, size_t size)
+static bool read_addresses(struct logged_packet *packet)
 {
-    if (size < 20 || (packet[0] >> 4 == 6 && size < 40))
-        return;
-    bool v6 = packet[0] >> 4 == 6;
+    bool v6 = packet->size != 0 && packet->bytes[0] >> 4 == 6;
+    if (packet->size < (v6 ? IPV6_HEADER_SIZE : IPV4_HEADER_SIZE))
+        return false;
     size_t width = v6 ? 16 : 4;
-    size_t header = v6 ? 40 : (packet[0] & 0xfU) * 4;
-    uint8_t protocol = packet[v6 ? 6 : 9];
-    bool ports = (protocol == IPPROTO_TCP || protocol == IPPROTO_UDP) && size >= header + 4;
+    for (size_t end = SOURCE; end < END_COUNT; end++)
+        packet->addresses[end] =
+            address_from_bytes(packet->bytes + (v6 ? 8 : 12) + end * width, width);
+    return true;
+}
 
-    g_string_append_printf(line, ": protocol %u", protocol);
+static void write_line(const struct logged_packet *packet, const char *verdict)
+{
+    bool v6 = address_family(&packet->addresses[SOURCE]) == FAMILY_IPV6;
+    size_t header = v6 ? IPV6_HEADER_SIZE : (packet->bytes[0] & 0xfU) * 4;
+    uint8_t protocol = packet->bytes[v6 ? 6 : 9];
+    bool ports = (protocol == IPPROTO_TCP || protocol == IPPROTO_UDP) && packet->size >= header + 4;
+
+    g_autofree char *rule = g_strescape(packet->rule, NULL);
+    g_autoptr(GString) line = g_string_new("");
+    g_string_printf(line, "rule \"%s\": %s: protocol %u", rule, verdict, protocol);
     for (size_t end = SOURCE; end < END_COUNT; end++) {
-        struct address address = address_from_bytes(packet + (v6 ? 8 : 12) + end * width, width);
         g_string_append_printf(line, " %s %s", end == SOURCE ? "from" : "to",
-                               address_format(&address).text);
-        if (ports)
-            g_string_append_printf(line, " port %d",
-                                   packet[header + 2 * end] << 8 | packet[header + 2 * end + 1]);
+                               address_format(&packet->addresses[end]).text);
+        if (ports) {
+            const uint8_t *port = packet->bytes + header + 2 * end;
+            g_string_append_printf(line, " port %d", port[0] << 8 | port[1]);
+        }
     }
+    g_message("%s", line->str);
 }
 
 static int keep_attribute(const struct nlattr *attribute, void *attributes)
@@ -46,27 +61,37 @@ static int keep_attribute(const struct nlattr *attribute, void *attributes)
     return MNL_CB_OK;
 }
 
+static uint32_t number_in(const struct nlattr *attribute)
+{
+    return attribute ? ntohl(mnl_attr_get_u32(attribute)) : 0;
+}
+
 static int log_packet(const struct nlmsghdr *message, void *data)
 {
+    const struct nlattr *attributes[NFULA_MAX + 1] = {0};
+    mnl_attr_parse(message, sizeof(struct nfgenmsg), keep_attribute, attributes);
+    if (!attributes[NFULA_PREFIX] || !attributes[NFULA_PAYLOAD])
+        return MNL_CB_OK;
+
+    g_auto(GStrv) words = g_strsplit(mnl_attr_get_str(attributes[NFULA_PREFIX]), " ", 2);
+    struct logged_packet packet = {
+        .rule = words[0] ? words[1] : NULL,
+        .bytes = mnl_attr_get_payload(attributes[NFULA_PAYLOAD]),
+        .size = mnl_attr_get_payload_len(attributes[NFULA_PAYLOAD]),
+        .arrival_interface = number_in(attributes[NFULA_IFINDEX_INDEV]),
+        .departure_interface = number_in(attributes[NFULA_IFINDEX_OUTDEV]),
+        .mark = number_in(attributes[NFULA_MARK]),
+    };
+    if (packet.rule == NULL || !read_addresses(&packet))
+        return MNL_CB_OK;
+
     struct packet_log *log = data;
     gint64 second = g_get_monotonic_time() / G_USEC_PER_SEC;
     log->lines = second == log->second ? log->lines + 1 : 1;
     log->second = second;
-
-    const struct nlattr *attributes[NFULA_MAX + 1] = {0};
-    mnl_attr_parse(message, sizeof(struct nfgenmsg), keep_attribute, attributes);
-    if (log->lines > LINES_PER_SECOND || !attributes[NFULA_PREFIX] || !attributes[NFULA_PAYLOAD])
-        return MNL_CB_OK;
-
-    g_auto(GStrv) words = g_strsplit(mnl_attr_get_str(attributes[NFULA_PREFIX]), " ", 2);
-    if (g_strv_length(words) != 2)
-        return MNL_CB_OK;
-    g_autofree char *rule = g_strescape(words[1], NULL);
-    g_autoptr(GString) line = g_string_new("");
-    g_string_printf(line, "rule \"%s\": %s", rule, words[0]);
-    describe_packet(line, mnl_attr_get_payload(attributes[NFULA_PAYLOAD]),
-                    mnl_attr_get_payload_len(attributes[NFULA_PAYLOAD]));
-    g_message("%s", line->str);
+    if (log->lines <= LINES_PER_SECOND)
+        write_line(&packet, words[0]);
+    log->heard(&packet, log->data);
     return MNL_CB_OK;
 }
 
@@ -90,7 +115,7 @@ static bool subscribe(struct mnl_socket *socket)
     header->res_id = htons(LOG_GROUP);
 
     struct nfulnl_msg_config_cmd command = {NFULNL_CFG_CMD_BIND};
-    struct nfulnl_msg_config_mode mode = {htonl(BYTES_COPIED), NFULNL_COPY_PACKET, 0};
+    struct nfulnl_msg_config_mode mode = {htonl(LONGEST_EXCERPT), NFULNL_COPY_PACKET, 0};
     mnl_attr_put(request, NFULA_CFG_CMD, sizeof command, &command);
     mnl_attr_put(request, NFULA_CFG_MODE, sizeof mode, &mode);
     mnl_attr_put_u32(request, NFULA_CFG_QTHRESH, htonl(1));
@@ -101,7 +126,8 @@ static bool subscribe(struct mnl_socket *socket)
     return size > 0 && mnl_cb_run(buffer, (size_t)size, 0, 0, NULL, NULL) != MNL_CB_ERROR;
 }
 
-struct packet_log *packet_log_new(GError **error)
+struct packet_log *packet_log_new(void (*heard)(const struct logged_packet *packet, void *data),
+                                  void *data, GError **error)
 {
     struct mnl_socket *socket = mnl_socket_open2(NETLINK_NETFILTER, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (socket == NULL || !subscribe(socket)) {
@@ -111,7 +137,7 @@ struct packet_log *packet_log_new(GError **error)
         return NULL;
     }
     struct packet_log *log = g_new0(struct packet_log, 1);
-    log->socket = socket;
+    *log = (struct packet_log){socket, .heard = heard, .data = data};
     log->source = g_unix_fd_add(mnl_socket_get_fd(socket), G_IO_IN, on_readable, log);
     return log;
 }

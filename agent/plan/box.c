@@ -4,17 +4,6 @@
 
 #include <glib.h>
 
-bool box_contains(const struct box *outer, const struct box *inner)
-{
-    for (enum end end = SOURCE; end < END_COUNT; end++)
-        if (outer->length[end] > inner->length[end] ||
-            (inner->address[end] & bits_mask(outer->length[end])) != outer->address[end] ||
-            outer->ports[end].min > inner->ports[end].min ||
-            outer->ports[end].max < inner->ports[end].max)
-            return false;
-    return outer->protocol == ANY_PROTOCOL || outer->protocol == inner->protocol;
-}
-
 bool box_is_any(const struct box *box)
 {
     return box_contains(box, &BOX_ANY);

@@ -33,7 +33,7 @@ static inline bool ports_are_any(struct ports ports)
     return ports.min == 0 && ports.max == UINT16_MAX;
 }
 
-/* Inline, because building a tree is little else. */
+/* These two are inline, because building a tree is little else. */
 static inline bool box_overlaps(const struct box *a, const struct box *b)
 {
     for (enum end end = SOURCE; end < END_COUNT; end++) {
@@ -45,7 +45,17 @@ static inline bool box_overlaps(const struct box *a, const struct box *b)
     return a->protocol == b->protocol || a->protocol == ANY_PROTOCOL || b->protocol == ANY_PROTOCOL;
 }
 
-bool box_contains(const struct box *outer, const struct box *inner);
+static inline bool box_contains(const struct box *outer, const struct box *inner)
+{
+    for (enum end end = SOURCE; end < END_COUNT; end++)
+        if (outer->length[end] > inner->length[end] ||
+            (inner->address[end] & bits_mask(outer->length[end])) != outer->address[end] ||
+            outer->ports[end].min > inner->ports[end].min ||
+            outer->ports[end].max < inner->ports[end].max)
+            return false;
+    return outer->protocol == ANY_PROTOCOL || outer->protocol == inner->protocol;
+}
+
 bool box_is_any(const struct box *box);
 struct box box_intersection(const struct box *a, const struct box *b); /* they must overlap */
 uint64_t box_hash(const struct box *box);

@@ -147,15 +147,22 @@ static int16_t commonest_protocol(const struct search *search)
     return commonest;
 }
 
+static bool is_good_enough(const struct search *search)
+{
+    return badness(search->best.inside, search->best.outside, search->count) * 5 <=
+           search->count * 3;
+}
+
 bool cut_choose(const struct term *const *terms, size_t count, struct cut *best)
 {
     g_autofree struct stem *stems = g_new(struct stem, count);
     struct search search = {terms, count, stems, {.inside = count, .outside = count}};
     consider_address(&search, DESTINATION);
-    consider_address(&search, SOURCE);
+    if (!is_good_enough(&search))
+        consider_address(&search, SOURCE);
 
     struct box box = BOX_ANY;
-    box.protocol = commonest_protocol(&search);
+    box.protocol = is_good_enough(&search) ? ANY_PROTOCOL : commonest_protocol(&search);
     if (box.protocol != ANY_PROTOCOL) {
         consider(&search, &box);
         consider_port(&search, DESTINATION, box.protocol);

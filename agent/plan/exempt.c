@@ -1,8 +1,11 @@
 #include "plan/exempt.h"
 
+#include "plan/listing.h"
+
 enum {
     PORT_DHCP_SERVER = 67,
     PORT_DHCP_CLIENT = 68,
+    PORT_SNMP_TRAP = 162,
     PORT_IKE = 500,
     PORT_DHCP6_CLIENT = 546,
     PORT_DHCP6_SERVER = 547,
@@ -11,7 +14,7 @@ enum {
 
 struct exempt {
     struct plan *plan;
-    GPtrArray *terms[DIRECTION_COUNT][FAMILY_COUNT];
+    struct listing listings[DIRECTION_COUNT];
 };
 
 static struct ports port_or_any(uint16_t port)
@@ -24,17 +27,22 @@ static struct ports port_or_any(uint16_t port)
 static void allow_in(struct exempt *exempt, enum family family, const struct prefix *remote,
                      int16_t protocol, uint16_t local_port, uint16_t remote_port)
 {
-    static const struct outcome passes = {0};
+    struct arena *arena = exempt->plan->arena;
+    bool is_header = family == FAMILY_IPV6 && protocol == IPPROTO_AH;
     for (enum direction direction = INGRESS; direction < DIRECTION_COUNT; direction++) {
         enum end far = direction == INGRESS ? SOURCE : DESTINATION;
-        struct term *term =
-            arena_make(exempt->plan->arena, struct term, .box = BOX_ANY, .outcome = &passes);
-        term->box.protocol = protocol;
-        term->box.ports[far] = port_or_any(remote_port);
-        term->box.ports[far == SOURCE ? DESTINATION : SOURCE] = port_or_any(local_port);
+        struct box box = BOX_ANY;
+        box.protocol = is_header ? ANY_PROTOCOL : protocol;
+        box.ports[far] = port_or_any(remote_port);
+        box.ports[far == SOURCE ? DESTINATION : SOURCE] = port_or_any(local_port);
         if (remote)
-            box_set_prefix(&term->box, far, remote);
-        g_ptr_array_add(exempt->terms[direction][family], term);
+            box_set_prefix(&box, far, remote);
+        const struct expr *filter = expr_box(arena, family, &box);
+        if (is_header)
+            filter = expr_and(
+                arena, filter,
+                expr_test(arena, family, &(struct test){TEST_IPV6_HEADER, .min = protocol}));
+        listing_add(&exempt->listings[direction], filter, &(struct outcome){OUTCOME_STEER});
     }
 }
 
@@ -54,6 +62,22 @@ G_GNUC_PRINTF(2, 3) static void list(struct exempt *exempt, const char *format, 
     va_end(arguments);
 }
 
+/* Outward only: a manager must not reach every port of the gateway by sending from this one. */
+static void allow_notifications(struct exempt *exempt, const struct prefix *manager)
+{
+    struct box box = BOX_ANY;
+    box.protocol = IPPROTO_UDP;
+    box.ports[DESTINATION] = port_or_any(PORT_SNMP_TRAP);
+    if (manager)
+        box_set_prefix(&box, DESTINATION, manager);
+    for (enum family family = 0; family < FAMILY_COUNT; family++)
+        if (manager == NULL || address_family(&manager->address) == family)
+            listing_add(&exempt->listings[EGRESS], expr_box(exempt->plan->arena, family, &box),
+                        &(struct outcome){OUTCOME_STEER});
+    list(exempt, "SNMP notifications (UDP port %u) to %s", PORT_SNMP_TRAP,
+         manager ? prefix_format(manager).text : "any address");
+}
+
 static void allow_manager(struct exempt *exempt, const struct prefix *manager, const GArray *ports)
 {
     for (size_t i = 0; i < ports->len; i++) {
@@ -62,6 +86,7 @@ static void allow_manager(struct exempt *exempt, const struct prefix *manager, c
         list(exempt, "SNMP (UDP port %u) with %s", port,
              manager ? prefix_format(manager).text : "any address");
     }
+    allow_notifications(exempt, manager);
 }
 
 static void allow_peers(struct exempt *exempt, enum tunnel_kind kind)
@@ -90,8 +115,7 @@ void exemptions_plan(struct planner *planner)
 {
     struct exempt exempt = {.plan = planner->plan};
     for (enum direction direction = INGRESS; direction < DIRECTION_COUNT; direction++)
-        for (enum family family = 0; family < FAMILY_COUNT; family++)
-            exempt.terms[direction][family] = g_ptr_array_new();
+        exempt.listings[direction] = listing_new(planner->inputs->workshop);
 
     list(&exempt, "Everything on the loopback interface");
     const GArray *managers = planner->inputs->managers;
@@ -106,11 +130,6 @@ void exemptions_plan(struct planner *planner)
     list(&exempt, "IPv6 neighbour discovery, router advertisements and MLD");
     list(&exempt, "Path-MTU errors for the gateway's own flows");
 
-    for (enum direction direction = INGRESS; direction < DIRECTION_COUNT; direction++) {
-        for (enum family family = 0; family < FAMILY_COUNT; family++) {
-            g_autoptr(GPtrArray) terms = exempt.terms[direction][family];
-            exempt.plan->exempt[direction][family] =
-                tree_build(planner->arena, (const struct term *const *)terms->pdata, terms->len);
-        }
-    }
+    for (enum direction direction = INGRESS; direction < DIRECTION_COUNT; direction++)
+        listing_finish(&exempt.listings[direction], exempt.plan->exempt[direction]);
 }

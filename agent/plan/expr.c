@@ -24,14 +24,19 @@ uint64_t test_hash(const struct test *test)
     return test->data ? hash_bytes(hash, test->data, test->size) : hash;
 }
 
-const struct expr *expr_test(struct arena *arena, enum family family, const struct test *test)
+const struct test *test_copy(struct arena *arena, const struct test *test)
 {
     struct test *copy = arena_copy(arena, test, sizeof *test);
     if (test->data)
         copy->data = arena_copy(arena, test->data, test->size);
+    return copy;
+}
+
+const struct expr *expr_test(struct arena *arena, enum family family, const struct test *test)
+{
     return arena_make(arena, struct expr, .kind = EXPR_TEST,
                       .hash = hash_number(test_hash(test), family), .weight = 1, .family = family,
-                      .test = copy);
+                      .test = test_copy(arena, test));
 }
 
 static const struct expr *make_operation(struct arena *arena, enum expr_kind kind,

@@ -28,6 +28,7 @@ struct test {
 };
 
 uint64_t test_hash(const struct test *test);
+const struct test *test_copy(struct arena *arena, const struct test *test);
 
 enum expr_kind {
     EXPR_FALSE,

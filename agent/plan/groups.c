@@ -1,7 +1,11 @@
 #include "plan/groups.h"
 
+#include "base/hash.h"
 #include "mib.h"
+#include "plan/workshop.h"
 #include "store/links.h"
+#include "store/oid.h"
+#include "strength.h"
 
 static void resolve_component(const struct row *member, struct target *target)
 {
@@ -16,6 +20,7 @@ const struct table_rules scalar_rules = {
     .links = (const struct link[]){{&spdIngressPolicyGroupName, .table = &spdGroupContentsTable},
                                    {&spdEgressPolicyGroupName, .table = &spdGroupContentsTable},
                                    {0}},
+    .check = check_weak_opt_in,
 };
 
 const struct table_rules endpoint_rules = {
@@ -45,10 +50,20 @@ struct walk {
     bool given_up;
 };
 
+/* What one member of a group comes to, within the filters of the groups around it. */
+struct member {
+    struct memo memo;
+    const struct expr *filter; /* NULL for a rule that is disabled */
+    const char *name;          /* of the subgroup or the rule; NULL if a row is missing */
+    const struct row *rule;    /* NULL for a subgroup */
+    const struct action *constant_action; /* if no plan need work it out again */
+};
+
 /* RFC 4807: a packet that meets a reference to a missing row is dropped. */
 static void add_drop(struct walk *walk, const struct expr *scope)
 {
-    struct entry entry = {.filter = scope, .decision = {.verdict = VERDICT_DROP}};
+    static const struct action drop = {.verdict = VERDICT_DROP};
+    struct entry entry = {scope, NULL, &drop};
     g_array_append_val(walk->entries, entry);
 }
 
@@ -59,59 +74,90 @@ static void give_up(struct walk *walk, const struct row *row, const char *limit,
     walk->given_up = true;
 }
 
-static void add_rule(struct walk *walk, const char *name, const struct expr *scope)
+static void read_rule(struct planner *planner, struct member *member)
 {
-    struct planner *planner = walk->planner;
-    const struct row *rule = store_named(planner->store, &spdRuleDefinitionTable, name);
-    if (rule && row_number(rule, &spdRuleDefAdminStatus) == spdRuleDefAdminStatus_disabled)
+    const struct row *rule = store_named(planner->store, &spdRuleDefinitionTable, member->name);
+    if (rule && row_number(rule, &spdRuleDefAdminStatus) == spdRuleDefAdminStatus_disabled) {
+        member->filter = NULL;
         return;
+    }
     const struct expr *filter = rule ? planner_filter(planner, rule, &spdRuleDefFilter) : NULL;
     if (filter == NULL || filter == &expr_broken) {
-        add_drop(walk, scope);
+        member->name = NULL;
         return;
     }
     if (row_flag(rule, &spdRuleDefFilterNegated))
         filter = expr_not(planner->arena, filter);
-    filter = expr_and(planner->arena, scope, filter);
+    member->filter = expr_and(planner->arena, member->filter, filter);
+    member->rule = rule;
 
-    walk->weight += filter->weight;
-    if (filter->weight > MAX_FILTER_WEIGHT) {
-        give_up(walk, rule, "simple filters in one rule", MAX_FILTER_WEIGHT);
-    } else if (walk->weight > MAX_POLICY_WEIGHT) {
-        give_up(walk, rule, "simple filters in all", MAX_POLICY_WEIGHT);
-    } else {
-        const struct action *action = planner_action(planner, rule, &spdRuleDefAction);
-        unsigned tunnel = action->tunnel ? action->tunnel->number : 0;
-        struct entry entry = {
-            filter,
-            {arena_text(planner->arena, name), action->verdict, action->log, tunnel},
-            action->tunnel,
-        };
-        g_array_append_val(walk->entries, entry);
+    struct key key;
+    const struct column *action = pointer_split(row_value(rule, &spdRuleDefAction), &key);
+    const struct plugin *plugin = action ? plugin_for(action) : NULL;
+    if (plugin && plugin->constant && !plugin->constant->log)
+        member->constant_action = plugin->constant;
+}
+
+static const struct member *read_member(struct planner *planner, const struct row *row,
+                                        const struct expr *scope)
+{
+    struct workshop *workshop = planner->inputs->workshop;
+    const struct instance *instance = row_instance(row);
+    uint64_t lookup = instance_hash(row_table(row), instance->ids, instance->length);
+    uint64_t id = hash_number(lookup, scope->hash);
+    struct member *member = (struct member *)memo_recall(workshop, id);
+    if (member)
+        return member;
+
+    size_t start = memo_begin(workshop);
+    memo_depend(workshop, lookup);
+    member = arena_make(planner->arena, struct member, .filter = scope);
+    const struct expr *filter = planner_filter(planner, row, &spdGroupContFilter);
+    if (filter != &expr_broken) {
+        member->filter = expr_and(planner->arena, scope, filter);
+        member->name = row_text(row, &spdGroupContComponentName);
+        if (row_number(row, &spdGroupContComponentType) == spdGroupContComponentType_rule)
+            read_rule(planner, member);
     }
+    memo_end(workshop, start, id, &member->memo);
+    return member;
+}
+
+static void add_rule(struct walk *walk, const struct member *member)
+{
+    walk->weight += member->filter->weight;
+    if (walk->weight > MAX_POLICY_WEIGHT) {
+        give_up(walk, member->rule, "simple filters in all", MAX_POLICY_WEIGHT);
+        return;
+    }
+    struct entry entry = {member->filter, member->name, member->constant_action};
+    if (entry.action == NULL)
+        entry.action = planner_action(walk->planner, member->rule, &spdRuleDefAction);
+    g_array_append_val(walk->entries, entry);
 }
 
 static void add_group(struct walk *walk, const char *name, const struct expr *scope,
                       unsigned depth);
 
-static void add_member(struct walk *walk, const struct row *member, const struct expr *scope,
+static void add_member(struct walk *walk, const struct row *row, const struct expr *scope,
                        unsigned depth)
 {
-    const char *name = row_text(member, &spdGroupContComponentName);
-    const struct expr *filter = planner_filter(walk->planner, member, &spdGroupContFilter);
-    const struct expr *narrowed = expr_and(walk->planner->arena, scope, filter);
+    const struct member *member = read_member(walk->planner, row, scope);
     if (++walk->members > MAX_MEMBERS)
-        give_up(walk, member, "members", MAX_MEMBERS);
-    else if (filter == &expr_broken)
-        add_drop(walk, scope);
-    else if (narrowed->weight > MAX_FILTER_WEIGHT)
-        give_up(walk, member, "simple filters in one rule", MAX_FILTER_WEIGHT);
-    else if (row_number(member, &spdGroupContComponentType) == spdGroupContComponentType_rule)
-        add_rule(walk, name, narrowed);
+        give_up(walk, row, "members", MAX_MEMBERS);
+    else if (member->filter == NULL)
+        return;
+    else if (member->filter->weight > MAX_FILTER_WEIGHT)
+        give_up(walk, member->rule ? member->rule : row, "simple filters in one rule",
+                MAX_FILTER_WEIGHT);
+    else if (member->name == NULL)
+        add_drop(walk, member->filter);
+    else if (member->rule)
+        add_rule(walk, member);
     else if (depth == MAX_NESTING)
-        give_up(walk, member, "levels of groups", MAX_NESTING);
+        give_up(walk, row, "levels of groups", MAX_NESTING);
     else
-        add_group(walk, name, narrowed, depth + 1);
+        add_group(walk, member->name, member->filter, depth + 1);
 }
 
 static void add_group(struct walk *walk, const char *name, const struct expr *scope, unsigned depth)

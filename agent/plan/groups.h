@@ -9,8 +9,8 @@ enum { MAX_MEMBERS = 1000000, MAX_FILTER_WEIGHT = 100000, MAX_POLICY_WEIGHT = 40
 /* A rule in its place: its filter includes those of the groups around it. */
 struct entry {
     const struct expr *filter;
-    struct decision decision;
-    struct tunnel *tunnel;
+    const char *rule; /* NULL where a missing row makes the group drop */
+    const struct action *action;
 };
 
 /* The rules that the group reaches, in order (struct entry). */

@@ -4,6 +4,7 @@
 #include "plan/exempt.h"
 #include "plan/policy.h"
 #include "plan/selectors.h"
+#include "plan/workshop.h"
 
 #include <string.h>
 
@@ -18,7 +19,6 @@ struct bound {
 
 struct binder {
     struct planner *planner;
-    struct expander *expanders[FAMILY_COUNT];
     GHashTable *groups; /* name -> struct bound */
 };
 
@@ -36,27 +36,24 @@ static void bound_clear(void *bound)
 
 static struct bound *find_group(struct binder *binder, const char *name, enum direction direction)
 {
-    struct arena *arena = binder->planner->arena;
+    struct arena *arena = binder->planner->scratch;
     struct bound *bound = g_hash_table_lookup(binder->groups, name);
     if (bound == NULL) {
         bound = arena_make(arena, struct bound, .entries = group_flatten(binder->planner, name));
-        for (enum family family = 0; family < FAMILY_COUNT; family++)
-            bound->trees.steer[family] =
-                policy_steer(arena, binder->expanders[family], bound->entries);
+        policy_steer(binder->planner->inputs->workshop, bound->entries, bound->trees.steer);
         g_hash_table_insert(binder->groups, (char *)name, bound);
     }
     for (size_t i = 0; i < bound->entries->len && !bound->covered[direction]; i++)
-        if (g_array_index(bound->entries, struct entry, i).tunnel)
-            selectors_cover(&g_array_index(bound->entries, struct entry, i), direction);
+        selectors_cover(&g_array_index(bound->entries, struct entry, i), direction);
     bound->covered[direction] = true;
     return bound;
 }
 
 static void grow_judges(struct binder *binder, struct bound *ingress, struct bound *egress)
 {
-    for (enum family family = 0; family < FAMILY_COUNT; family++)
-        ingress->trees.judge[family] = egress->trees.judge[family] = policy_judge(
-            binder->planner->arena, binder->expanders[family], ingress->entries, egress->entries);
+    policy_judge(binder->planner->inputs->workshop, ingress->entries, egress->entries,
+                 ingress->trees.judge);
+    memmove(egress->trees.judge, ingress->trees.judge, sizeof egress->trees.judge);
 }
 
 static struct binding bind_group(struct binder *binder, struct bound *bound, bool stateful)
@@ -132,24 +129,22 @@ static void plan_ports(struct binder *binder)
 }
 
 /* A forwarded packet must be marked before the kernel routes it, so the plan follows the routes. */
-static void plan_routes(struct binder *binder, enum family family)
+static void plan_routes(struct planner *planner)
 {
-    struct plan *plan = binder->planner->plan;
-    const struct host *host = planner_host(binder->planner, HOST_INTERFACES | HOST_ROUTES);
-    g_autoptr(GPtrArray) terms = g_ptr_array_new();
+    struct plan *plan = planner->plan;
+    const struct host *host = planner_host(planner, HOST_INTERFACES | HOST_ROUTES);
+    struct listing listing = listing_new(planner->inputs->workshop);
     for (size_t i = 0; i < host->routes->len; i++) {
         const struct route *route = &g_array_index(host->routes, struct route, i);
         const struct interface *interface = host_interface_numbered(host, route->interface);
         size_t port =
             find_port(plan->ports, plan->port_count - 1, interface ? interface->name : "");
-        expander_add(binder->expanders[family],
-                     expr_prefix(plan->arena, DESTINATION, &route->prefix),
-                     arena_make(plan->arena, struct outcome, .port = &plan->ports[port]), terms);
+        listing_add(&listing, expr_prefix(planner->scratch, DESTINATION, &route->prefix),
+                    &(struct outcome){OUTCOME_ROUTE, .number = (unsigned)port});
     }
-    expander_add(
-        binder->expanders[family], &expr_true,
-        arena_make(plan->arena, struct outcome, .port = &plan->ports[plan->port_count - 1]), terms);
-    plan->route[family] = expander_tree(binder->expanders[family], terms);
+    listing_add(&listing, &expr_true,
+                &(struct outcome){OUTCOME_ROUTE, .number = (unsigned)plan->port_count - 1});
+    listing_finish(&listing, plan->route);
 }
 
 static unsigned least_mtu(const struct host *host)
@@ -188,38 +183,38 @@ static void plan_tunnels(struct binder *binder)
 
     seal_interfaces(planner);
     plan->least_mtu = least_mtu(planner_host(planner, HOST_INTERFACES));
-    for (enum family family = 0; family < FAMILY_COUNT && plan->port_count > 1; family++)
-        plan_routes(binder, family);
+    if (planner->inputs->predict_routes && plan->port_count > 1)
+        plan_routes(planner);
 }
 
 struct plan *plan_make(const struct plan_inputs *inputs)
 {
     struct plan *plan = g_new0(struct plan, 1);
     plan->arena = arena_new();
-    plan->reads = read_set_new();
+    plan->reads = workshop_open(inputs->workshop, inputs->store);
+    plan->made = inputs->now;
     plan->numbering = numbering_follow(inputs->numbering);
     plan->tunnels = g_ptr_array_new_with_free_func((GDestroyNotify)tunnel_free);
     plan->sealed = g_ptr_array_new_with_free_func(g_free);
+    plan->notices = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     plan->exemptions = g_ptr_array_new_with_free_func(g_free);
 
-    g_autoptr(GHashTable) filters = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) actions = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) groups =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, bound_clear);
-    struct planner planner = {plan->arena, inputs->store, plan, inputs, filters, actions, 0};
-    struct binder binder = {&planner, .groups = groups};
-    for (enum family family = 0; family < FAMILY_COUNT; family++)
-        binder.expanders[family] = expander_new(plan->arena, family);
+    struct planner planner = {.arena = inputs->workshop->arena,
+                              .scratch = plan->arena,
+                              .store = inputs->store,
+                              .plan = plan,
+                              .inputs = inputs,
+                              .actions = actions};
+    struct binder binder = {&planner, groups};
 
-    store_watch(inputs->store, plan->reads);
     plan_ports(&binder);
     if (plan->tunnels->len != 0)
         plan_tunnels(&binder);
     exemptions_plan(&planner);
-    store_watch(inputs->store, NULL);
-
-    for (enum family family = 0; family < FAMILY_COUNT; family++)
-        expander_free(binder.expanders[family]);
+    workshop_close(inputs->workshop);
     return plan;
 }
 
@@ -235,12 +230,18 @@ void plan_shrink(struct plan *plan)
 void plan_free(struct plan *plan)
 {
     plan_shrink(plan);
-    read_set_free(plan->reads);
+    read_set_unref(plan->reads);
     numbering_free(plan->numbering);
     g_ptr_array_unref(plan->tunnels);
     g_ptr_array_unref(plan->sealed);
+    g_hash_table_unref(plan->notices);
     g_ptr_array_unref(plan->exemptions);
     g_free(plan);
+}
+
+bool plan_has_expired(const struct plan *plan, int64_t now)
+{
+    return plan->expires != 0 && (now >= plan->expires || now < plan->made);
 }
 
 bool plan_manages(const struct plan *plan, enum direction direction)

@@ -4,28 +4,11 @@
 
 #include "base/host.h"
 #include "plan/numbering.h"
+#include "plan/outcome.h"
+#include "plan/read_set.h"
 #include "plan/tree.h"
-#include "plugin.h"
 
-enum direction { INGRESS, EGRESS, DIRECTION_COUNT };
-
-/* What a rule does with the packets that it is first to match. */
-struct decision {
-    const char *rule; /* NULL where a missing row makes the group drop */
-    enum verdict verdict;
-    bool log;
-    unsigned tunnel;
-};
-
-/* The meaning of a match depends on the tree. */
-struct outcome {
-    /* Judging: the decision of each binding. They differ only in a policy that serves both. */
-    const struct decision *decisions[DIRECTION_COUNT];
-    /* Steering: the tunnel that the packet must leave by, or 0. */
-    unsigned tunnel;
-    /* Routing: the interface that the packet will leave by. */
-    const struct port *port;
-};
+struct workshop;
 
 /* A bound group. */
 struct binding {
@@ -50,6 +33,8 @@ struct plan {
     const struct node *route[FAMILY_COUNT]; /* NULL unless steering depends on the interface */
     GPtrArray *exemptions;                  /* in words */
 
+    GHashTable *notices; /* the name of a rule that logs -> struct notices */
+
     GPtrArray *tunnels; /* struct tunnel * */
     struct numbering *numbering;
     unsigned least_mtu; /* of the interfaces, if there are tunnels */
@@ -64,16 +49,21 @@ struct plan {
 
     /* What it was made from. */
     struct read_set *reads;
-    unsigned host_facts; /* enum host_change */
+    unsigned host_facts;   /* enum host_change */
+    int64_t made, expires; /* Unix times; it expires never, if that is 0 */
 
     struct arena *arena;
 };
 
 struct plan_inputs {
+    struct workshop *workshop; /* the trees are in it, and last until it makes another plan */
     struct store *store;
-    const struct host *host; /* with routes, if any binding is per interface */
+    const struct host *host; /* with routes, if they are to be predicted */
     const struct numbering *numbering;
     unsigned max_tunnel;
+    int64_t now;              /* Unix time */
+    bool predict_routes;      /* for a back end that cannot ask the kernel */
+    GHashTable *tunnels_up;   /* their numbers; may be NULL */
     const GArray *managers;   /* struct prefix; empty for any address */
     const GArray *snmp_ports; /* uint16_t */
     GPtrArray *hairpins;      /* names of interfaces that are not to be sealed */
@@ -82,7 +72,8 @@ struct plan_inputs {
 struct plan *plan_make(const struct plan_inputs *inputs);
 void plan_free(struct plan *plan);
 
-/* Frees the ports and the trees, which are most of a plan and useless once in the kernel. */
+/* Lets go of the ports and the trees, which are of no use once they are in the kernel. */
 void plan_shrink(struct plan *plan);
 
+bool plan_has_expired(const struct plan *plan, int64_t now);
 bool plan_manages(const struct plan *plan, enum direction direction);

@@ -1,26 +1,43 @@
 #include "plan/planner.h"
 
 #include "base/hash.h"
+#include "plan/workshop.h"
 #include "store/links.h"
 #include "store/oid.h"
 
+struct filter {
+    struct memo memo;
+    const struct expr *expr;
+    unsigned height; /* the levels of filters below this one */
+};
+
 struct fault *planner_fault(struct planner *planner)
 {
+    memo_spoil(planner->inputs->workshop);
     if (planner->plan->faulty)
-        return arena_alloc(planner->arena, sizeof(struct fault));
+        return arena_alloc(planner->scratch, sizeof(struct fault));
     planner->plan->faulty = true;
     return &planner->plan->fault;
 }
 
 const struct host *planner_host(struct planner *planner, enum host_change facts)
 {
+    memo_spoil(planner->inputs->workshop);
     planner->plan->host_facts |= facts;
     return planner->inputs->host;
 }
 
-/* NULL if the pointer dangles. *target is the row, or NULL for a scalar. */
-static const struct plugin *follow(struct planner *planner, struct value pointer,
-                                   const struct row **target)
+int64_t planner_now(struct planner *planner, int64_t seconds)
+{
+    struct plan *plan = planner->plan;
+    memo_spoil(planner->inputs->workshop);
+    if (plan->expires == 0 || plan->made + seconds < plan->expires)
+        plan->expires = plan->made + seconds;
+    return plan->made;
+}
+
+const struct plugin *planner_follow(struct planner *planner, struct value pointer,
+                                    const struct row **target)
 {
     struct key key;
     const struct column *column = pointer_split(pointer, &key);
@@ -32,27 +49,37 @@ static const struct plugin *follow(struct planner *planner, struct value pointer
     return *target && row_is_active(*target) ? plugin : NULL;
 }
 
+static const struct filter *make_filter(struct planner *planner, struct value pointer, uint64_t id)
+{
+    struct workshop *workshop = planner->inputs->workshop;
+    struct filter *filter = arena_make(planner->arena, struct filter, .expr = &expr_broken);
+    size_t start = memo_begin(workshop);
+    const struct row *target = NULL;
+    const struct plugin *plugin = planner_follow(planner, pointer, &target);
+    if (plugin && plugin->filter) {
+        unsigned deepest = planner->deepest;
+        planner->deepest = planner->depth++;
+        filter->expr = plugin->filter(planner, target);
+        filter->height = planner->deepest - --planner->depth;
+        planner->deepest = deepest;
+    }
+    memo_end(workshop, start, id, &filter->memo);
+    return filter;
+}
+
 const struct expr *planner_filter(struct planner *planner, const struct row *row,
                                   const struct column *pointer)
 {
-    const struct row *target = NULL;
-    const struct plugin *plugin = follow(planner, row_value(row, pointer), &target);
-    if (plugin == NULL || plugin->filter == NULL)
-        return &expr_broken;
-
-    void *id = target ? (void *)target : (void *)plugin;
-    const struct expr *expr = g_hash_table_lookup(planner->filters, id);
-    if (expr)
-        return expr;
-    if (planner->depth > MAX_NESTING) {
+    struct value value = row_value(row, pointer);
+    uint64_t id = hash_bytes(0, value.data, value.size);
+    const struct filter *filter = (const struct filter *)memo_recall(planner->inputs->workshop, id);
+    if (filter == NULL && planner->depth <= MAX_NESTING)
+        filter = make_filter(planner, value, id);
+    if (filter == NULL || planner->depth + filter->height > MAX_NESTING) {
         refuse(planner_fault(planner), row, pointer,
                "compound filters nest deeper than %d. Flatten them.", MAX_NESTING);
         return &expr_broken;
     }
-
-    planner->depth++;
-    expr = plugin->filter(planner, target);
-    planner->depth--;
-    g_hash_table_insert(planner->filters, id, (void *)expr);
-    return expr;
+    planner->deepest = MAX(planner->deepest, planner->depth + filter->height);
+    return filter->expr;
 }

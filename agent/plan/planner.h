@@ -11,7 +11,8 @@ struct planner {
     const struct plan_inputs *inputs;
 
     GHashTable *actions; /* hash of a table and a name -> struct action */
-    unsigned depth;      /* of the filter being built */
+    unsigned depth;      /* of the filter or action being built */
+    unsigned deepest;    /* that `depth` has been within that filter */
 };
 
 /* The plugin that a VariablePointer names, or NULL if that row is not active. *target is the row,
@@ -28,6 +29,14 @@ const struct expr *planner_filter(struct planner *planner, const struct row *row
  * out once in each plan. */
 const struct action *planner_action(struct planner *planner, const struct row *row,
                                     const struct column *pointer);
+
+/* The same for a step of a compound action, but NULL if that row is not active. `keying` is the
+ * IKE action that came before it, or NULL. */
+const struct action *planner_step(struct planner *planner, const struct row *row,
+                                  const struct column *pointer, const struct row *keying);
+
+/* The plan will be made again whenever the answer changes. */
+bool planner_tunnel_is_up(struct planner *planner, struct tunnel *tunnel);
 
 /* The plan will be made again whenever those facts of the host change. */
 const struct host *planner_host(struct planner *planner, enum host_change facts);

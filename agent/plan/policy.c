@@ -10,27 +10,44 @@ static const struct entry *entry_at(const GArray *entries, size_t i)
 
 bool policy_same_filters(const GArray *a, const GArray *b)
 {
-    for (size_t i = 0; i < a->len && a->len == b->len; i++)
-        if (entry_at(a, i)->filter->hash != entry_at(b, i)->filter->hash)
+    for (size_t i = 0; i < a->len && a->len == b->len; i++) {
+        const struct expr *x = entry_at(a, i)->filter;
+        const struct expr *y = entry_at(b, i)->filter;
+        if (x != y && x->hash != y->hash)
             return false;
+    }
     return a->len == b->len;
 }
 
-const struct node *policy_judge(struct arena *arena, struct expander *expander,
-                                const GArray *ingress, const GArray *egress)
+/* `numbers` (unsigned) is room for the decision's tunnels. */
+static struct decision decision_of(const struct entry *entry, GArray *numbers)
 {
-    g_autoptr(GPtrArray) terms = g_ptr_array_new();
+    const struct action *action = entry->action;
+    struct decision decision = {entry->rule, action->verdict, action->log, 0, NULL};
+    if (action->tunnel == NULL)
+        return decision;
+    g_array_append_vals(g_array_set_size(numbers, 0), &action->tunnel->number, 1);
+    for (size_t i = 0; i < action->standby_count; i++)
+        g_array_append_vals(numbers, &action->standby[i]->number, 1);
+    decision.tunnel_count = (uint16_t)numbers->len;
+    decision.tunnels = &g_array_index(numbers, unsigned, 0);
+    return decision;
+}
+
+void policy_judge(struct workshop *workshop, const GArray *ingress, const GArray *egress,
+                  const struct node *trees[FAMILY_COUNT])
+{
+    g_autoptr(GArray) in_numbers = g_array_new(FALSE, FALSE, sizeof(unsigned));
+    g_autoptr(GArray) out_numbers = g_array_new(FALSE, FALSE, sizeof(unsigned));
+    struct listing listing = listing_new(workshop);
     for (size_t i = 0; i < ingress->len; i++) {
-        const struct decision *in = &entry_at(ingress, i)->decision;
-        const struct decision *out = &entry_at(egress, i)->decision;
-        struct outcome *outcome = arena_alloc(arena, sizeof *outcome);
-        outcome->decisions[INGRESS] = arena_copy(arena, in, sizeof *in);
-        outcome->decisions[EGRESS] = g_strcmp0(in->rule, out->rule) == 0
-                                         ? outcome->decisions[INGRESS]
-                                         : arena_copy(arena, out, sizeof *out);
-        expander_add(expander, entry_at(ingress, i)->filter, outcome, terms);
+        struct decision in = decision_of(entry_at(ingress, i), in_numbers);
+        struct decision out = decision_of(entry_at(egress, i), out_numbers);
+        bool one_rule = in.rule == out.rule || g_strcmp0(in.rule, out.rule) == 0;
+        listing_add(&listing, entry_at(ingress, i)->filter,
+                    &(struct outcome){OUTCOME_JUDGE, .decisions = {&in, one_rule ? &in : &out}});
     }
-    return expander_tree(expander, terms);
+    listing_finish(&listing, trees);
 }
 
 static bool overlaps_any(const struct term *term, const GPtrArray *others)
@@ -42,31 +59,38 @@ static bool overlaps_any(const struct term *term, const GPtrArray *others)
     return false;
 }
 
-const struct node *policy_steer(struct arena *arena, struct expander *expander,
-                                const GArray *entries)
+/* Keeps the protect terms, and those that could stand in the way of one. */
+static void keep_relevant(GPtrArray *terms)
 {
-    size_t count = entries->len;
-    while (count > 0 && entry_at(entries, count - 1)->tunnel == NULL)
-        count--;
-
-    g_autoptr(GPtrArray) terms = g_ptr_array_new();
-    for (size_t i = 0; i < count; i++) {
-        const struct entry *entry = entry_at(entries, i);
-        expander_add(expander, entry->filter,
-                     arena_make(arena, struct outcome, .tunnel = entry->decision.tunnel), terms);
-    }
-
-    /* From the back, gathering the terms that matter at the end of the array. */
     g_autoptr(GPtrArray) protecting = g_ptr_array_new();
     guint first_kept = terms->len;
     for (guint i = terms->len; i-- > 0;) {
         struct term *term = terms->pdata[i];
-        if (term->outcome->tunnel != 0)
+        if (term->outcome->number != 0)
             g_ptr_array_add(protecting, term);
-        if (term->outcome->tunnel != 0 || overlaps_any(term, protecting))
+        if (term->outcome->number != 0 || overlaps_any(term, protecting))
             terms->pdata[--first_kept] = term;
     }
-    if (protecting->len == 0)
-        return NULL;
-    return expander_tree(expander, g_ptr_array_remove_range(terms, 0, first_kept));
+    g_ptr_array_remove_range(terms, 0, first_kept);
+}
+
+void policy_steer(struct workshop *workshop, const GArray *entries,
+                  const struct node *trees[FAMILY_COUNT])
+{
+    size_t count = entries->len;
+    while (count > 0 && entry_at(entries, count - 1)->action->tunnel == NULL)
+        count--;
+
+    struct listing listing = listing_new(workshop);
+    for (size_t i = 0; i < count; i++) {
+        const struct tunnel *tunnel = entry_at(entries, i)->action->tunnel;
+        listing_add(&listing, entry_at(entries, i)->filter,
+                    &(struct outcome){OUTCOME_STEER, .number = tunnel ? tunnel->number : 0});
+    }
+    for (enum family family = 0; family < FAMILY_COUNT; family++)
+        keep_relevant(listing.terms[family]);
+    listing_finish(&listing, trees);
+    for (enum family family = 0; family < FAMILY_COUNT; family++)
+        if (trees[family]->kind == NODE_LEAF && trees[family]->term_count == 0)
+            trees[family] = NULL;
 }

@@ -2,17 +2,17 @@
 #pragma once
 
 #include "plan/groups.h"
-#include "plan/terms.h"
+#include "plan/listing.h"
 
 /* Whether the two lists ask the same questions in the same order. */
 bool policy_same_filters(const GArray *a, const GArray *b);
 
-/* The tree that judges by `ingress` for one binding and by `egress` for the other. The two must
+/* The trees that judge by `ingress` for one binding and by `egress` for the other. The two must
  * have the same filters, and are usually one list. */
-const struct node *policy_judge(struct arena *arena, struct expander *expander,
-                                const GArray *ingress, const GArray *egress);
+void policy_judge(struct workshop *workshop, const GArray *ingress, const GArray *egress,
+                  const struct node *trees[FAMILY_COUNT]);
 
-/* The tree that gives only the tunnel, or NULL if no rule protects. It is small, since it needs
+/* The trees that give only the tunnel; NULL if no rule protects. They are small, since they need
  * just the protect rules and the earlier ones that overlap them. */
-const struct node *policy_steer(struct arena *arena, struct expander *expander,
-                                const GArray *entries);
+void policy_steer(struct workshop *workshop, const GArray *entries,
+                  const struct node *trees[FAMILY_COUNT]);

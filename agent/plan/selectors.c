@@ -95,7 +95,8 @@ static GArray *cover(const struct expr *expr, enum family family, enum end end)
     GArray *prefixes = prefixes_new();
     bool simple = expr->kind == EXPR_BOX || expr->kind == EXPR_TEST;
     if (expr->kind != EXPR_FALSE && expr->kind != EXPR_OR && (!simple || expr->family == family)) {
-        struct prefix prefix = box_prefix(expr->kind == EXPR_BOX ? expr->box : &BOX_ANY, end, family);
+        struct prefix prefix =
+            box_prefix(expr->kind == EXPR_BOX ? expr->box : &BOX_ANY, end, family);
         g_array_append_val(prefixes, prefix);
     }
 
@@ -111,16 +112,23 @@ static GArray *cover(const struct expr *expr, enum family family, enum end end)
     return prefixes;
 }
 
-void selectors_cover(const struct entry *entry, enum direction direction)
+static void cover_with(struct tunnel *tunnel, const struct expr *filter, enum direction direction)
 {
     for (enum family family = 0; family < FAMILY_COUNT; family++) {
-        g_autoptr(GArray) from = cover(entry->filter, family, SOURCE);
-        g_autoptr(GArray) to = cover(entry->filter, family, DESTINATION);
+        g_autoptr(GArray) from = cover(filter, family, SOURCE);
+        g_autoptr(GArray) to = cover(filter, family, DESTINATION);
         if (from->len == 0 || to->len == 0)
             continue;
-        add_all(entry->tunnel->local_selectors, direction == EGRESS ? from : to);
-        add_all(entry->tunnel->remote_selectors, direction == EGRESS ? to : from);
+        add_all(tunnel->local_selectors, direction == EGRESS ? from : to);
+        add_all(tunnel->remote_selectors, direction == EGRESS ? to : from);
     }
+}
+
+void selectors_cover(const struct entry *entry, enum direction direction)
+{
+    const struct action *action = entry->action;
+    for (size_t i = 0; action->tunnel && i <= action->standby_count; i++)
+        cover_with(i == 0 ? action->tunnel : action->standby[i - 1], entry->filter, direction);
 }
 
 static void take_rows(struct store *store, const char *action, uint32_t side, GArray *prefixes)

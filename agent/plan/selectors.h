@@ -3,7 +3,7 @@
 
 #include "plan/groups.h"
 
-/* Widens the selectors of the entry's tunnel to cover the entry's filter. */
+/* Widens the selectors of the entry's tunnels, if it has any, to cover the entry's filter. */
 void selectors_cover(const struct entry *entry, enum direction direction);
 
 /* Replaces each side for which palisadeSelectorTable has rows. */

@@ -6,16 +6,11 @@
 
 #include "plan/tree.h"
 
-#include <glib.h>
-
 struct expander;
 
-struct expander *expander_new(struct arena *arena, enum family family);
+struct expander *expander_new(struct forest *forest, enum family family);
 void expander_free(struct expander *expander);
 
-/* Adds to `terms` (const struct term *). */
-void expander_add(struct expander *expander, const struct expr *expr, const struct outcome *outcome,
-                  GPtrArray *terms);
-
-/* The tree of these terms. */
-const struct node *expander_tree(struct expander *expander, const GPtrArray *terms);
+/* Appends to `terms` (struct term), without outcomes. They last as long as the forest, even if the
+ * expression does not. */
+void expander_add(struct expander *expander, const struct expr *expr, GArray *terms);

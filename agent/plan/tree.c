@@ -8,13 +8,12 @@
  *  - Failing that, the list is halved in order.
  *
  * A leaf tests the whole box of each term, so a subtree is right wherever it hangs, and equal
- * lists share one. */
+ * lists share one, within a plan and from one plan to the next. A small change therefore builds
+ * only the nodes between the root and the leaves that it touches. */
 #include "plan/tree.h"
 
 #include "base/hash.h"
 #include "plan/cut.h"
-
-#include <glib.h>
 
 enum {
     LEAF_TERMS = 8,
@@ -30,30 +29,22 @@ struct list {
     size_t count;
 };
 
-struct builder {
-    struct arena *arena;
-    GHashTable *built; /* hash of a list -> struct node */
-};
-
 static struct list list_new(size_t capacity)
 {
     return (struct list){g_new(const struct term *, capacity), 0};
 }
 
-static const struct node *build(struct builder *builder, const struct term *const *terms,
-                                size_t count);
-
-static const struct node *build_and_free(struct builder *builder, struct list list)
+static const struct node *build_and_free(struct forest *forest, struct list list)
 {
-    const struct node *node = build(builder, list.terms, list.count);
+    const struct node *node = tree_build(forest, list.terms, list.count);
     g_free(list.terms);
     return node;
 }
 
-static struct node *sequence(struct builder *builder, const struct node *first,
+static struct node *sequence(struct forest *forest, const struct node *first,
                              const struct node *second)
 {
-    return arena_make(builder->arena, struct node, .kind = NODE_SEQUENCE, .first = first,
+    return arena_make(forest->arena, struct node, .kind = NODE_SEQUENCE, .first = first,
                       .second = second);
 }
 
@@ -80,7 +71,7 @@ static bool may_pass(const struct term *term, struct list others, size_t *tests_
 }
 
 /* Moves the straddling terms that can go to the end of the list, or to its front, out of it. */
-static struct node *separate(struct builder *builder, struct list list, const struct cut *cut,
+static struct node *separate(struct forest *forest, struct list list, const struct cut *cut,
                              bool to_end)
 {
     struct list moved = list_new(list.count);
@@ -102,12 +93,12 @@ static struct node *separate(struct builder *builder, struct list list, const st
         reverse(moved);
         reverse(kept);
     }
-    const struct node *own = build_and_free(builder, moved);
-    const struct node *rest = build_and_free(builder, kept);
-    return to_end ? sequence(builder, rest, own) : sequence(builder, own, rest);
+    const struct node *own = build_and_free(forest, moved);
+    const struct node *rest = build_and_free(forest, kept);
+    return to_end ? sequence(forest, rest, own) : sequence(forest, own, rest);
 }
 
-static struct node *divide(struct builder *builder, struct list list, const struct cut *cut)
+static struct node *divide(struct forest *forest, struct list list, const struct cut *cut)
 {
     struct list inside = list_new(cut->inside);
     struct list outside = list_new(cut->outside);
@@ -117,73 +108,72 @@ static struct node *divide(struct builder *builder, struct list list, const stru
         if (!box_contains(&cut->box, &list.terms[i]->box))
             outside.terms[outside.count++] = list.terms[i];
     }
-    const struct node *first = build_and_free(builder, inside);
-    const struct node *second = build_and_free(builder, outside);
-    return arena_make(builder->arena, struct node, .kind = NODE_CUT, .cut = cut->box,
-                      .first = first, .second = second);
+    const struct node *first = build_and_free(forest, inside);
+    const struct node *second = build_and_free(forest, outside);
+    return arena_make(forest->arena, struct node, .kind = NODE_CUT, .cut = cut->box, .first = first,
+                      .second = second);
 }
 
-static struct node *make_node(struct builder *builder, struct list list)
+static struct node *make_node(struct forest *forest, struct list list)
 {
     struct cut cut;
     if (list.count <= LEAF_TERMS || !cut_choose(list.terms, list.count, &cut))
-        return arena_make(builder->arena, struct node, .kind = NODE_LEAF, .term_count = list.count,
+        return arena_make(forest->arena, struct node, .kind = NODE_LEAF, .term_count = list.count,
                           .terms =
-                              arena_copy(builder->arena, list.terms, list.count * sizeof(void *)));
+                              arena_copy(forest->arena, list.terms, list.count * sizeof(void *)));
 
     size_t copies = cut.inside + cut.outside - list.count;
     if (copies * FEW_COPIES <= list.count)
-        return divide(builder, list, &cut);
+        return divide(forest, list, &cut);
 
-    struct node *node = separate(builder, list, &cut, true);
+    struct node *node = separate(forest, list, &cut, true);
     if (node == NULL)
-        node = separate(builder, list, &cut, false);
+        node = separate(forest, list, &cut, false);
     if (node != NULL)
         return node;
     if (copies * MANY_COPIES <= list.count || list.count <= SMALL_LIST)
-        return divide(builder, list, &cut);
+        return divide(forest, list, &cut);
 
-    size_t half = list.count / 2;
-    const struct node *first = build(builder, list.terms, half);
-    return sequence(builder, first, build(builder, list.terms + half, list.count - half));
+    /* Where the hash is least, so that the place stays when a term comes or goes. */
+    size_t half = list.count * 2 / 5;
+    for (size_t i = half; i < list.count * 3 / 5; i++)
+        if (list.terms[i]->hash < list.terms[half]->hash)
+            half = i;
+    const struct node *first = tree_build(forest, list.terms, half);
+    return sequence(forest, first, tree_build(forest, list.terms + half, list.count - half));
 }
 
 /* Leaves out terms that can never match first. It does not look for them all. */
 static struct list without_shadowed(const struct term *const *terms, size_t count)
 {
+    size_t reach = count <= 8 * SMALL_LIST ? SHADOW_REACH : 0;
     struct list list = list_new(count);
     for (size_t i = 0; i < count; i++) {
         bool shadowed = false;
-        for (size_t j = 0; j < MIN(list.count, SHADOW_REACH) && !shadowed; j++)
+        for (size_t j = 0; j < MIN(list.count, reach) && !shadowed; j++)
             shadowed =
-                !list.terms[j]->conditions && box_contains(&list.terms[j]->box, &terms[i]->box);
+                !list.terms[j]->condition && box_contains(&list.terms[j]->box, &terms[i]->box);
         if (!shadowed)
             list.terms[list.count++] = terms[i];
-        if (!terms[i]->conditions && box_is_any(&terms[i]->box))
+        if (!terms[i]->condition && box_contains(&terms[i]->box, &BOX_ANY))
             break;
     }
     return list;
 }
 
-static const struct node *build(struct builder *builder, const struct term *const *terms,
-                                size_t count)
+const struct node *tree_build(struct forest *forest, const struct term *const *terms, size_t count)
 {
-    void *id = hash_as_key(hash_bytes(0, terms, count * sizeof(void *)));
-    struct node *node = g_hash_table_lookup(builder->built, id);
-    if (node) {
-        node->shared = true;
+    uint64_t hash = count;
+    for (size_t i = 0; i < count; i++)
+        hash = hash_number(hash, terms[i]->hash);
+    struct node *node = g_hash_table_lookup(forest->nodes, hash_as_key(hash));
+    if (node)
         return node;
-    }
 
     struct list list = without_shadowed(terms, count);
-    node = make_node(builder, list);
+    node = make_node(forest, list);
+    node->hash = hash;
     g_free(list.terms);
-    g_hash_table_insert(builder->built, id, node);
+    g_hash_table_insert(forest->nodes, hash_as_key(hash), node);
     return node;
-}
-
-const struct node *tree_build(struct arena *arena, const struct term *const *terms, size_t count)
-{
-    g_autoptr(GHashTable) built = g_hash_table_new(NULL, NULL);
-    return build(&(struct builder){arena, built}, terms, count);
 }

@@ -4,21 +4,31 @@
 
 #include "plan/expr.h"
 
+#include <glib.h>
+
 struct node;
 struct outcome;
 
-/* What a packet must satisfy beyond a box: a test, or a match anywhere in another tree. */
+enum condition_kind { CONDITION_TEST, CONDITION_TREE, CONDITION_NOT, CONDITION_AND, CONDITION_OR };
+
+/* What a packet must satisfy beyond a box. */
 struct condition {
-    bool negated;
+    enum condition_kind kind;
+    /* How many partial results its evaluation must hold at once, if the operands are taken in
+     * order. That is at most the logarithm of its size, however deep it nests. */
+    unsigned rank;
+    uint64_t hash;
     const struct test *test;
-    const struct node *tree;
-    const struct condition *next;
+    const struct node *tree; /* true if any term matches; they have no conditions or outcomes */
+    const struct condition *const *operands;
+    size_t operand_count;
 };
 
 struct term {
     struct box box;
-    const struct condition *conditions;
-    const struct outcome *outcome; /* NULL in the tree of a condition */
+    uint64_t hash;                     /* equal for equal terms */
+    const struct condition *condition; /* or NULL */
+    const struct outcome *outcome;
 };
 
 enum node_kind {
@@ -28,13 +38,19 @@ enum node_kind {
 };
 
 struct node {
+    struct box cut;
     enum node_kind kind;
-    bool shared; /* more than one node leads here */
+    uint64_t hash; /* equal for equal trees */
     const struct term *const *terms;
     size_t term_count;
-    struct box cut;
     const struct node *first, *second;
 };
 
-/* The terms must last as long as the arena. */
-const struct node *tree_build(struct arena *arena, const struct term *const *terms, size_t count);
+/* The trees built so far. */
+struct forest {
+    struct arena *arena;
+    GHashTable *nodes; /* hash -> struct node */
+};
+
+/* The terms must last as long as the forest. */
+const struct node *tree_build(struct forest *forest, const struct term *const *terms, size_t count);

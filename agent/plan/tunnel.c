@@ -34,16 +34,22 @@ struct tunnel *tunnel_new(enum tunnel_kind kind, const char *name)
     return tunnel;
 }
 
+static void bundle_clear(struct bundle *bundle)
+{
+    for (unsigned i = 0; i < bundle->count; i++) {
+        g_bytes_unref(bundle->sas[i].cipher_key);
+        g_bytes_unref(bundle->sas[i].integrity_key);
+    }
+}
+
 void tunnel_free(struct tunnel *tunnel)
 {
     if (tunnel == NULL)
         return;
     g_free(tunnel->name);
     g_free(tunnel->obstacle);
-    g_bytes_unref(tunnel->inbound.cipher_key);
-    g_bytes_unref(tunnel->inbound.integrity_key);
-    g_bytes_unref(tunnel->outbound.cipher_key);
-    g_bytes_unref(tunnel->outbound.integrity_key);
+    bundle_clear(&tunnel->inbound);
+    bundle_clear(&tunnel->outbound);
     g_free(tunnel->ike.name);
     g_free(tunnel->ike.local_id);
     g_free(tunnel->ike.remote_id);
@@ -79,10 +85,18 @@ static bool selectors_equal(const GArray *a, const GArray *b)
 
 static bool static_sa_equal(const struct static_sa *a, const struct static_sa *b)
 {
-    return a->spi == b->spi && a->cipher == b->cipher && a->integrity == b->integrity &&
-           secret_equal(a->cipher_key, b->cipher_key) &&
+    return a->protocol == b->protocol && a->spi == b->spi && a->cipher == b->cipher &&
+           a->integrity == b->integrity && secret_equal(a->cipher_key, b->cipher_key) &&
            secret_equal(a->integrity_key, b->integrity_key) &&
            lifetime_equal(a->lifetime, b->lifetime) && a->replay_window == b->replay_window;
+}
+
+static bool bundle_equal(const struct bundle *a, const struct bundle *b)
+{
+    bool equal = a->count == b->count;
+    for (unsigned i = 0; equal && i < a->count; i++)
+        equal = static_sa_equal(&a->sas[i], &b->sas[i]);
+    return equal;
 }
 
 static bool terms_equal(const struct terms *a, const struct terms *b)
@@ -116,8 +130,8 @@ bool tunnel_equal(const struct tunnel *a, const struct tunnel *b)
            address_equal(&a->local, &b->local) && address_equal(&a->peer, &b->peer) &&
            text_equal(a->obstacle, b->obstacle) && a->transport == b->transport &&
            a->clear_df == b->clear_df && a->log == b->log &&
-           static_sa_equal(&a->inbound, &b->inbound) &&
-           static_sa_equal(&a->outbound, &b->outbound) && ike_equal(&a->ike, &b->ike) &&
+           a->compressed == b->compressed && bundle_equal(&a->inbound, &b->inbound) &&
+           bundle_equal(&a->outbound, &b->outbound) && ike_equal(&a->ike, &b->ike) &&
            child_equal(&a->child, &b->child) &&
            selectors_equal(a->local_selectors, b->local_selectors) &&
            selectors_equal(a->remote_selectors, b->remote_selectors);

@@ -14,16 +14,31 @@ struct lifetime {
     uint64_t octets;
 };
 
-/* One direction of a static tunnel. */
 struct static_sa {
-    uint32_t spi; /* 0: this direction has no SA, and carries nothing */
-    const struct cipher *cipher;
-    const struct hash *integrity; /* NULL with an AEAD cipher */
+    uint8_t protocol; /* IPPROTO_COMP, _ESP or _AH */
+    uint32_t spi;
+    const struct cipher *cipher;  /* for ESP */
+    const struct hash *integrity; /* or NULL */
     GBytes *cipher_key;           /* with its salt; NULL with the null cipher */
     GBytes *integrity_key;
     struct lifetime lifetime;
     unsigned replay_window; /* in packets; 0 accepts replays */
 };
+
+enum { BUNDLE_MAX = 3 };
+
+/* One direction of a static tunnel: its SAs, the innermost first. That one has the tunnel's mode,
+ * and the others wrap it in transport mode. */
+struct bundle {
+    unsigned count; /* 0: this direction carries nothing */
+    struct static_sa sas[BUNDLE_MAX];
+};
+
+/* Its packets are not authenticated, and those too small to compress bear no SPI. */
+static inline bool bundle_only_compresses(const struct bundle *bundle)
+{
+    return bundle->count == 1 && bundle->sas[0].protocol == IPPROTO_COMP;
+}
 
 /* What IKE and child SAs have in common. */
 struct terms {
@@ -59,13 +74,15 @@ struct tunnel {
     char *obstacle;       /* if set, why the tunnel must stay down; what follows is then partial */
     bool transport;       /* the two ends' own addresses then take the place of the selectors */
     bool clear_df;
+    bool compressed; /* IPComp may arrive by it */
     bool log;                           /* each new SA */
-    struct static_sa inbound, outbound; /* for TUNNEL_STATIC */
+    struct bundle inbound, outbound;    /* for TUNNEL_STATIC */
     struct ike ike;                     /* for TUNNEL_NEGOTIATED */
     struct child child;                 /* likewise */
 
     /* The planner fills these in. */
     unsigned number;          /* gives the marks and the reqid; see base/marks.h */
+    bool watched;             /* the plan depends on whether it is up */
     GArray *local_selectors;  /* struct prefix, of either family, sorted */
     GArray *remote_selectors; /* may be empty, like the other, if no rule can match */
 };
@@ -74,6 +91,13 @@ struct tunnel *tunnel_new(enum tunnel_kind kind, const char *name);
 void tunnel_free(struct tunnel *tunnel); /* wipes its keys */
 
 bool tunnel_equal(const struct tunnel *a, const struct tunnel *b);
+
+/* The number in the arrival mark of the tunnel's packets. IPComp alone vouches for nothing, so its
+ * packets count as having arrived in clear. */
+static inline unsigned tunnel_arrival(const struct tunnel *tunnel)
+{
+    return bundle_only_compresses(&tunnel->inbound) ? 0 : tunnel->number;
+}
 
 /* Whether any packet can lie within the tunnel's selectors. */
 bool tunnel_has_traffic(const struct tunnel *tunnel);

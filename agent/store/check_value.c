@@ -60,8 +60,9 @@ static bool check_instance(const struct column *column, const struct key *key, s
 bool check_value(const struct store *store, const struct column *column, const struct key *key,
                  struct value value, struct fault *fault)
 {
+    const struct table_rules *rules = store_rules(store, column->table); /* none for a command */
     if (check_syntax(column, value, fault) &&
-        check_meaning(store_rules(store, column->table), column, value, fault) &&
+        (rules == NULL || check_meaning(rules, column, value, fault)) &&
         check_instance(column, key, fault))
         return true;
     fault->table = column->table;

@@ -47,6 +47,20 @@ static size_t part_length(const struct column *column, const uint32_t *part)
     return column_holds_bytes(column) ? 1 + (size_t)part[0] : 1;
 }
 
+size_t row_lookups(const struct row *row, uint64_t lookups[INDEX_MAX + 1])
+{
+    const struct table *table = row_table(row);
+    const struct instance *instance = row_instance(row);
+    size_t count = 0;
+    for (size_t length = 0; count < MAX(table->index_count, 1); count++) {
+        lookups[count] = instance_hash(table, instance->ids, length);
+        if (count < table->index_count && length < instance->length)
+            length += part_length(table->index[count], instance->ids + length);
+    }
+    lookups[count] = instance_hash(table, instance->ids, instance->length);
+    return count + 1;
+}
+
 static const uint32_t *find_part(const struct table *table, const uint32_t *ids,
                                  const struct column *column)
 {

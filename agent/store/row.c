@@ -34,6 +34,13 @@ struct value value_text(const char *text)
     return value_bytes(text, strlen(text));
 }
 
+struct value value_address_type(const struct address *address)
+{
+    if (address->size == 0)
+        return value_number(INET_UNKNOWN);
+    return value_number(address_family(address) == FAMILY_IPV4 ? INET_IPV4 : INET_IPV6);
+}
+
 bool value_has_bit(struct value bits, unsigned bit)
 {
     return bit / 8 < bits.size && (((const uint8_t *)bits.data)[bit / 8] & 0x80U >> bit % 8) != 0;

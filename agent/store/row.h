@@ -6,7 +6,7 @@
 
 #include <glib.h>
 
-enum { KEY_MAX = 128 };
+enum { KEY_MAX = 128, INDEX_MAX = 8 };
 
 /* An instance identifier, or the start of one. */
 struct key {
@@ -43,6 +43,7 @@ struct row;
 struct value value_number(int64_t number);
 struct value value_bytes(const void *data, size_t size);
 struct value value_text(const char *text);
+struct value value_address_type(const struct address *address); /* InetAddressType */
 bool value_equal(struct value a, struct value b);
 bool value_has_bit(struct value bits, unsigned bit); /* numbered as in BITS */
 
@@ -75,6 +76,10 @@ int64_t row_number(const struct row *row, const struct column *column);
 bool row_flag(const struct row *row, const struct column *column); /* TruthValue */
 const char *row_text(const struct row *row, const struct column *column);
 struct address row_address(const struct row *row, const struct column *column);
+
+/* The instance_hash() of each look-up that can find the row: by no part of its index, by the first,
+ * and so on. Returns how many there are. */
+size_t row_lookups(const struct row *row, uint64_t lookups[INDEX_MAX + 1]);
 
 /* The parts of the index. */
 uint32_t key_index_number(const struct table *table, const struct key *key,

@@ -4,12 +4,19 @@
 #include "mib.h"
 #include "store/links.h"
 
+enum { BUCKET_COUNT = 1 << 16 };
+
 struct store {
     const struct catalog *catalog;
     const struct table_rules *rules[MIB_TABLE_COUNT];
     GTree *rows[MIB_TABLE_COUNT]; /* struct instance -> struct row, which holds that instance */
     GHashTable *referrers;        /* instance_hash() of a target -> count */
-    struct read_set *reads;
+    GTreeNode *cursors[MIB_TABLE_COUNT]; /* the row last given, from which the next is one step */
+
+    void (*watcher)(uint64_t lookup, void *data);
+    void *watcher_data;
+    uint64_t clock;
+    uint64_t *changed; /* by bucket_of() a look-up: the clock when its rows last changed */
 };
 
 static const struct key scalar_key = {1, {0}};
@@ -23,6 +30,7 @@ struct store *store_new(const struct catalog *catalog)
 {
     struct store *store = g_new0(struct store, 1);
     store->catalog = catalog;
+    store->changed = g_new0(uint64_t, BUCKET_COUNT);
     store->referrers = g_hash_table_new(NULL, NULL);
     for (size_t id = 0; id < MIB_TABLE_COUNT; id++)
         store->rows[id] = g_tree_new_full(compare, NULL, NULL, g_free);
@@ -41,6 +49,7 @@ void store_free(struct store *store)
     for (size_t id = 0; id < MIB_TABLE_COUNT; id++)
         g_tree_unref(store->rows[id]);
     g_hash_table_unref(store->referrers);
+    g_free(store->changed);
     g_free(store);
 }
 
@@ -59,9 +68,34 @@ size_t store_count(const struct store *store, const struct table *table)
     return (size_t)g_tree_nnodes(store->rows[table->id]);
 }
 
-void store_watch(struct store *store, struct read_set *reads)
+void store_watch(struct store *store, void (*watcher)(uint64_t lookup, void *data), void *data)
 {
-    store->reads = reads;
+    store->watcher = watcher;
+    store->watcher_data = data;
+}
+
+uint64_t store_clock(const struct store *store)
+{
+    return store->clock;
+}
+
+static size_t bucket_of(uint64_t lookup)
+{
+    return (lookup >> 1) % BUCKET_COUNT;
+}
+
+bool store_changed_since(const struct store *store, uint64_t lookup, uint64_t clock)
+{
+    return store->changed[bucket_of(lookup)] > clock;
+}
+
+static void note_change(struct store *store, const struct row *row)
+{
+    uint64_t lookups[INDEX_MAX + 1];
+    store->clock++;
+    store->cursors[row_table(row)->id] = NULL;
+    for (size_t i = row_lookups(row, lookups); i-- > 0;)
+        store->changed[bucket_of(lookups[i])] = store->clock;
 }
 
 static struct instance borrow(const struct key *key)
@@ -72,8 +106,8 @@ static struct instance borrow(const struct key *key)
 static void note_read(struct store *store, const struct table *table, const struct key *key)
 {
     struct instance start = borrow(key);
-    if (store->reads)
-        read_set_add(store->reads, table, &start);
+    if (store->watcher)
+        store->watcher(instance_hash(table, start.ids, start.length), store->watcher_data);
 }
 
 const struct row *store_get(struct store *store, const struct table *table, const struct key *key)
@@ -96,13 +130,17 @@ const struct row *store_scalars(struct store *store)
     return store_get(store, &mib_scalars, &scalar_key);
 }
 
-static const struct row *active_from(GTreeNode *node, const struct key *prefix)
+static const struct row *active_from(struct store *store, GTreeNode *node, const struct key *prefix)
 {
     struct instance start = borrow(prefix);
     for (; node && instance_starts_with(g_tree_node_key(node), &start);
-         node = g_tree_node_next(node))
-        if (row_is_active(g_tree_node_value(node)))
-            return g_tree_node_value(node);
+         node = g_tree_node_next(node)) {
+        const struct row *row = g_tree_node_value(node);
+        if (row_is_active(row)) {
+            store->cursors[row_table(row)->id] = node;
+            return row;
+        }
+    }
     return NULL;
 }
 
@@ -111,13 +149,18 @@ const struct row *store_first(struct store *store, const struct table *table,
 {
     struct instance start = borrow(prefix);
     note_read(store, table, prefix);
-    return active_from(g_tree_lower_bound(store->rows[table->id], &start), prefix);
+    return active_from(store, g_tree_lower_bound(store->rows[table->id], &start), prefix);
 }
 
 const struct row *store_next(struct store *store, const struct row *row, const struct key *prefix)
 {
-    GTree *rows = store->rows[row_table(row)->id];
-    return active_from(g_tree_upper_bound(rows, row_instance(row)), prefix);
+    size_t id = row_table(row)->id;
+    GTreeNode *cursor = store->cursors[id];
+    return active_from(store,
+                       cursor && g_tree_node_value(cursor) == row
+                           ? g_tree_node_next(cursor)
+                           : g_tree_upper_bound(store->rows[id], row_instance(row)),
+                       prefix);
 }
 
 const struct row *store_named(struct store *store, const struct table *table, const char *name)
@@ -165,6 +208,8 @@ struct row *store_swap(struct store *store, const struct table *table, const str
         g_tree_steal(rows, &instance);
     if (row)
         g_tree_insert(rows, (void *)row_instance(row), row);
+    if (row || former)
+        note_change(store, row ? row : former);
     count_links(store, former, -1);
     count_links(store, row, +1);
     return former;
@@ -172,5 +217,6 @@ struct row *store_swap(struct store *store, const struct table *table, const str
 
 void store_clear(struct store *store, const struct table *table)
 {
+    store->cursors[table->id] = NULL;
     g_tree_remove_all(store->rows[table->id]);
 }

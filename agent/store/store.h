@@ -1,7 +1,6 @@
 /* All rows, in instance order. Look-ups take logarithmic time. */
 #pragma once
 
-#include "store/read_set.h"
 #include "store/rules.h"
 
 /* What the store serves. A table without rules is not served. */
@@ -46,5 +45,12 @@ void store_clear(struct store *store, const struct table *table);
 /* How many active rows link to exactly this target. */
 unsigned store_referrers(const struct store *store, const struct target *target);
 
-/* Until called again with NULL, notes in `reads` what the look-ups above are asked for. */
-void store_watch(struct store *store, struct read_set *reads);
+/* Until called again with NULL, tells `watcher` of each look-up, as an instance_hash(). */
+void store_watch(struct store *store, void (*watcher)(uint64_t lookup, void *data), void *data);
+
+/* A clock that advances with each change. */
+uint64_t store_clock(const struct store *store);
+
+/* False only if the look-up gives the same rows as it did at that time. The lowest bit of `lookup`
+ * does not matter. */
+bool store_changed_since(const struct store *store, uint64_t lookup, uint64_t clock);

@@ -118,10 +118,10 @@ static bool check_links(struct store *store, const struct change *change, struct
             return false;
         if (row == NULL)
             return true;
-    } else if (change->before == NULL && store_count(store, change->table) > MAX_ROWS_PER_TABLE) {
+    }
+    if (change->before == NULL && store_count(store, change->table) > MAX_ROWS_PER_TABLE)
         return refuse_as(fault, REFUSAL_RESOURCE_UNAVAILABLE, row, change->table->status,
                          "a table holds at most %d rows. Destroy unused ones.", MAX_ROWS_PER_TABLE);
-    }
 
     for (const struct link *link = store_rules(store, change->table)->links; link && link->column;
          link++) {

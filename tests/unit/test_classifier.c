@@ -1,6 +1,6 @@
 /* The decision tree against the plain meaning of a policy: evaluate each filter in turn. */
-#include "plan/plan.h"
-#include "plan/terms.h"
+#include "plan/listing.h"
+#include "plan/workshop.h"
 #include "unit.h"
 
 struct sample {
@@ -9,6 +9,7 @@ struct sample {
 };
 
 struct world {
+    struct workshop *workshop;
     struct arena *arena;
     GRand *random;
     GPtrArray *filters;
@@ -18,11 +19,13 @@ struct world {
 
 static struct world world_new(guint32 seed)
 {
-    return (struct world){arena_new(), g_rand_new_with_seed(seed), g_ptr_array_new(), NULL, 0};
+    return (struct world){workshop_new(),    arena_new(), g_rand_new_with_seed(seed),
+                          g_ptr_array_new(), NULL,        0};
 }
 
 static void world_clear(struct world *world)
 {
+    workshop_free(world->workshop);
     arena_free(world->arena);
     g_rand_free(world->random);
     g_ptr_array_unref(world->filters);
@@ -35,7 +38,7 @@ static unsigned below(struct world *world, unsigned limit)
 
 static bool passes(const struct test *test, const struct sample *sample)
 {
-    return sample->tests >> *(const uint8_t *)test->data & 1;
+    return sample->tests >> test->offset & 1;
 }
 
 static bool holds(const struct expr *expr, const struct sample *sample)
@@ -55,14 +58,26 @@ static bool holds(const struct expr *expr, const struct sample *sample)
 static const struct term *walk(struct world *world, const struct node *node,
                                const struct sample *sample);
 
+static bool satisfies(struct world *world, const struct condition *condition,
+                      const struct sample *sample)
+{
+    if (condition->kind == CONDITION_TEST)
+        return passes(condition->test, sample);
+    if (condition->kind == CONDITION_TREE)
+        return walk(world, condition->tree, sample) != NULL;
+    if (condition->kind == CONDITION_NOT)
+        return !satisfies(world, condition->operands[0], sample);
+    for (size_t i = 0; i < condition->operand_count; i++)
+        if (satisfies(world, condition->operands[i], sample) == (condition->kind == CONDITION_OR))
+            return condition->kind == CONDITION_OR;
+    return condition->kind == CONDITION_AND;
+}
+
 static bool matches(struct world *world, const struct term *term, const struct sample *sample)
 {
     world->steps++;
-    bool all = box_contains(&term->box, &sample->point);
-    for (const struct condition *each = term->conditions; each && all; each = each->next)
-        all = each->negated !=
-              (each->test ? passes(each->test, sample) : walk(world, each->tree, sample) != NULL);
-    return all;
+    return box_contains(&term->box, &sample->point) &&
+           (term->condition == NULL || satisfies(world, term->condition, sample));
 }
 
 static const struct term *walk(struct world *world, const struct node *node,
@@ -83,16 +98,25 @@ static const struct term *walk(struct world *world, const struct node *node,
     return NULL;
 }
 
-/* Each outcome's `tunnel` is the position of its filter, from 1. */
+/* Each outcome's number is the position of its filter, from 1. */
 static void plant(struct world *world)
 {
-    struct expander *expander = expander_new(world->arena, FAMILY_IPV4);
-    g_autoptr(GPtrArray) terms = g_ptr_array_new();
+    struct listing listing = listing_new(world->workshop);
     for (unsigned i = 0; i < world->filters->len; i++)
-        expander_add(expander, world->filters->pdata[i],
-                     arena_make(world->arena, struct outcome, .tunnel = i + 1), terms);
-    world->tree = expander_tree(expander, terms);
-    expander_free(expander);
+        listing_add(&listing, world->filters->pdata[i], &(struct outcome){OUTCOME_STEER, i + 1});
+    const struct node *trees[FAMILY_COUNT];
+    listing_finish(&listing, trees);
+    world->tree = trees[FAMILY_IPV4];
+}
+
+static size_t size_of(const struct node *node, GHashTable *seen);
+
+static size_t condition_size(const struct condition *condition, GHashTable *seen)
+{
+    size_t size = condition ? 1 + size_of(condition->tree, seen) : 0;
+    for (size_t i = 0; condition && i < condition->operand_count; i++)
+        size += condition_size(condition->operands[i], seen);
+    return size;
 }
 
 static size_t size_of(const struct node *node, GHashTable *seen)
@@ -100,11 +124,8 @@ static size_t size_of(const struct node *node, GHashTable *seen)
     if (node == NULL || !g_hash_table_add(seen, (void *)node))
         return 0;
     size_t size = 1 + size_of(node->first, seen) + size_of(node->second, seen);
-    for (size_t i = 0; i < node->term_count; i++) {
-        size++;
-        for (const struct condition *each = node->terms[i]->conditions; each; each = each->next)
-            size += size_of(each->tree, seen);
-    }
+    for (size_t i = 0; i < node->term_count; i++)
+        size += 1 + condition_size(node->terms[i]->condition, seen);
     return size;
 }
 
@@ -149,7 +170,7 @@ static const struct expr *random_filter(struct world *world, unsigned depth)
     uint8_t which = (uint8_t)below(world, 8);
     unsigned choice = depth == 0 ? below(world, 5) : below(world, 12);
     if (choice == 0)
-        return expr_test(world->arena, FAMILY_IPV4, &(struct test){"", 0, &which, sizeof which});
+        return expr_test(world->arena, FAMILY_IPV4, &(struct test){TEST_BYTES, which});
     if (choice < 5)
         return random_box(world, 3, 80);
     if (choice < 7)
@@ -172,7 +193,7 @@ static size_t assert_agreement(struct world *world, unsigned bits, size_t sample
         for (unsigned i = 0; i < world->filters->len && first == 0; i++)
             first = holds(world->filters->pdata[i], &sample) ? i + 1 : 0;
         const struct term *term = walk(world, world->tree, &sample);
-        assert_int_equal(term ? term->outcome->tunnel : 0, first);
+        assert_int_equal(term ? term->outcome->number : 0, first);
         matched += first != 0;
     }
     return matched;
@@ -222,6 +243,21 @@ TEST(ten_thousand_rules_take_a_few_dozen_tests)
     world_clear(&world);
 }
 
+TEST(changing_one_rule_builds_only_a_few_nodes)
+{
+    struct world world = world_new(4);
+    for (unsigned n = 0; n < 5000; n++)
+        g_ptr_array_add(world.filters, (void *)random_box(&world, 16, 0));
+    plant(&world);
+    guint before = g_hash_table_size(world.workshop->forest.nodes);
+    for (unsigned n = 0; n < 20; n++) {
+        world.filters->pdata[below(&world, 5000)] = (void *)random_box(&world, 16, 0);
+        plant(&world);
+    }
+    assert_in_range(g_hash_table_size(world.workshop->forest.nodes) - before, 20, 20 * 40);
+    world_clear(&world);
+}
+
 TEST(wildcards_do_not_multiply_the_rules)
 {
     struct world world = world_new(2);
@@ -255,6 +291,7 @@ int main(void)
         cmocka_unit_test(overlapping_boxes_keep_their_order),
         cmocka_unit_test(compound_filters_keep_their_meaning),
         cmocka_unit_test(ten_thousand_rules_take_a_few_dozen_tests),
+        cmocka_unit_test(changing_one_rule_builds_only_a_few_nodes),
         cmocka_unit_test(wildcards_do_not_multiply_the_rules),
         cmocka_unit_test(an_and_of_many_ors_grows_in_proportion),
     };

@@ -1,5 +1,7 @@
-/* netfilter.h on legacy iptables. */
-#include "netfilter/iptables/hooks.h"
+/* The back end for legacy iptables. All judging is in the mangle table, because only one table of
+ * one family can be replaced in one step. */
+#include "netfilter/backend.h"
+
 #include "netfilter/iptables/library.h"
 #include "netfilter/iptables/table.h"
 
@@ -7,99 +9,84 @@
 
 /* In the order of switching: the exemption from masquerading is there before any packet needs it.
  */
-static const struct {
-    const char *name;
-    enum family family;
-    struct ruleset *(*fill)(const struct plan *plan, const struct marks *marks, enum family family);
-} layout[] = {
-    {"nat", FAMILY_IPV4, hooks_nat},
-    {"nat", FAMILY_IPV6, hooks_nat},
-    {"mangle", FAMILY_IPV4, hooks_mangle},
-    {"mangle", FAMILY_IPV6, hooks_mangle},
+static const struct kernel_table layout[] = {
+    {FAMILY_IPV4, "nat", HOOK_SOURCE_NAT, HOOK_SOURCE_NAT},
+    {FAMILY_IPV6, "nat", HOOK_SOURCE_NAT, HOOK_SOURCE_NAT},
+    {FAMILY_IPV4, "mangle", HOOK_PREROUTING, HOOK_POSTROUTING},
+    {FAMILY_IPV6, "mangle", HOOK_PREROUTING, HOOK_POSTROUTING},
 };
 
 enum { TABLE_COUNT = G_N_ELEMENTS(layout) };
 
-struct netfilter {
-    struct marks marks;
-    struct kernel_table tables[TABLE_COUNT];
-    GHashTable *retired; /* name -> struct counter: from chains that are gone */
-    GHashTable *current; /* the same, from the chains that were there at the last reading */
-};
-
-struct netfilter *netfilter_new(const struct marks *marks)
+void iptables_load(void)
 {
-    struct netfilter *netfilter = g_new0(struct netfilter, 1);
-    netfilter->marks = *marks;
-    netfilter->retired = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    netfilter->current = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    for (size_t i = 0; i < TABLE_COUNT; i++)
-        kernel_table_init(&netfilter->tables[i], layout[i].family, layout[i].name);
-    return netfilter;
+    for (enum family family = 0; family < FAMILY_COUNT; family++)
+        xtables_load(family);
 }
 
-void netfilter_free(struct netfilter *netfilter)
+bool iptables_in_use(void)
 {
-    for (size_t i = 0; i < TABLE_COUNT; i++)
-        kernel_table_clear(&netfilter->tables[i]);
-    g_hash_table_unref(netfilter->retired);
-    g_hash_table_unref(netfilter->current);
-    g_free(netfilter);
+    for (enum family family = 0; family < FAMILY_COUNT; family++) {
+        g_auto(GStrv) names = xtables_names(family);
+        for (size_t i = 0; names[i]; i++)
+            if (kernel_table_has_others(family, names[i]))
+                return true;
+    }
+    return false;
 }
 
-bool netfilter_enforce(struct netfilter *netfilter, const struct plan *plan, GError **error)
+static void *open_tables(void)
 {
+    struct kernel_table *tables = g_memdup2(layout, sizeof layout);
+    for (size_t i = 0; i < TABLE_COUNT; i++)
+        tables[i].tallies = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    return tables;
+}
+
+static void close_tables(void *self)
+{
+    struct kernel_table *tables = self;
+    for (size_t i = 0; i < TABLE_COUNT; i++)
+        g_hash_table_unref(tables[i].tallies);
+    g_free(tables);
+}
+
+static bool sync_tables(void *self, struct ruleset *const rulesets[FAMILY_COUNT],
+                        GHashTable *totals, uint64_t *commits, GError **error)
+{
+    struct kernel_table *tables = self;
     int lock = xtables_lock(error);
     if (lock < 0)
         return false;
     bool done = true;
-    for (size_t i = 0; i < TABLE_COUNT && done; i++) {
-        if (!xtables_has_family(layout[i].family))
-            continue;
-        struct ruleset *ruleset = layout[i].fill(plan, &netfilter->marks, layout[i].family);
-        done = kernel_table_sync(&netfilter->tables[i], ruleset, netfilter->retired, error);
-        ruleset_free(ruleset);
-    }
+    for (size_t i = 0; i < TABLE_COUNT && done; i++)
+        if (rulesets[tables[i].family])
+            done =
+                kernel_table_sync(&tables[i], rulesets[tables[i].family], totals, commits, error);
     close(lock);
     return done;
 }
 
-bool netfilter_disturbed(const struct netfilter *netfilter)
+static bool disturbed(void *self)
 {
+    const struct kernel_table *tables = self;
     for (size_t i = 0; i < TABLE_COUNT; i++)
-        if (xtables_shape(layout[i].family, layout[i].name) != netfilter->tables[i].shape)
+        if (xtables_shape(tables[i].family, tables[i].name) != tables[i].shape)
             return true;
     return false;
 }
 
-uint64_t netfilter_commits(const struct netfilter *netfilter)
+static void count(void *self, GHashTable *totals)
 {
-    uint64_t commits = 0;
+    const struct kernel_table *tables = self;
     for (size_t i = 0; i < TABLE_COUNT; i++)
-        commits += netfilter->tables[i].commits;
-    return commits;
+        kernel_table_count(&tables[i], totals);
 }
 
-void netfilter_read_counters(struct netfilter *netfilter)
-{
-    g_hash_table_remove_all(netfilter->current);
-    for (size_t i = 0; i < TABLE_COUNT; i++)
-        kernel_table_count(&netfilter->tables[i], netfilter->current);
-}
-
-struct counter netfilter_counter(const struct netfilter *netfilter, const char *name)
-{
-    struct counter sum = {0, 0};
-    const struct counter *parts[] = {g_hash_table_lookup(netfilter->retired, name),
-                                     g_hash_table_lookup(netfilter->current, name)};
-    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
-        sum.packets += parts[i] ? parts[i]->packets : 0;
-        sum.octets += parts[i] ? parts[i]->octets : 0;
-    }
-    return sum;
-}
-
-void netfilter_forget_counter(struct netfilter *netfilter, const char *name)
-{
-    g_hash_table_remove(netfilter->retired, name);
-}
+const struct backend iptables_backend = {
+    .open = open_tables,
+    .close = close_tables,
+    .sync = sync_tables,
+    .disturbed = disturbed,
+    .count = count,
+};

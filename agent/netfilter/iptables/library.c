@@ -62,15 +62,6 @@ static const struct {
     {AF_INET6, IPPROTO_IPV6, "ip6_tables", "/proc/net/ip6_tables_names"},
 };
 
-bool xtables_has_family(enum family family)
-{
-    int fd = socket(kernels[family].domain, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    if (fd < 0)
-        return errno != EAFNOSUPPORT;
-    close(fd);
-    return true;
-}
-
 void xtables_load(enum family family)
 {
     if (access(kernels[family].names, F_OK) == 0)
@@ -83,18 +74,17 @@ void xtables_load(enum family family)
     kmod_unref(context);
 }
 
-static bool table_exists(enum family family, const char *table)
+GStrv xtables_names(enum family family)
 {
     g_autofree char *text = NULL;
-    if (!g_file_get_contents(kernels[family].names, &text, NULL, NULL))
-        return false;
-    g_auto(GStrv) names = g_strsplit(text, "\n", 0);
-    return g_strv_contains((const char *const *)names, table);
+    g_file_get_contents(kernels[family].names, &text, NULL, NULL);
+    return g_strsplit(text ? g_strchomp(text) : "", "\n", 0);
 }
 
 uint64_t xtables_shape(enum family family, const char *table)
 {
-    if (!table_exists(family, table))
+    g_auto(GStrv) names = xtables_names(family);
+    if (!g_strv_contains((const char *const *)names, table))
         return 0;
     struct ipt_getinfo info; /* ip6t_getinfo is the same, and so is the option's number */
     socklen_t size = sizeof info;

@@ -30,8 +30,8 @@ struct library {
 
 extern const struct library libraries[FAMILY_COUNT];
 
-/* False on a kernel that was booted without the family. */
-bool xtables_has_family(enum family family);
+/* The tables that exist. */
+GStrv xtables_names(enum family family);
 
 /* Loads the family's module if need be. The kernel then loads the rest by itself. */
 void xtables_load(enum family family);

@@ -1,36 +1,28 @@
 #include "netfilter/iptables/table.h"
 
 #include "base/error.h"
+#include "netfilter/iptables/entry.h"
 #include "netfilter/iptables/library.h"
+#include "netfilter/tally.h"
 
 #include <errno.h>
 #include <string.h>
 
-static const char *const hook_names[HOOK_COUNT] = {"PREROUTING", "INPUT", "FORWARD", "OUTPUT",
-                                                   "POSTROUTING"};
+static const char *const hook_names[HOOK_COUNT] = {"PREROUTING", "INPUT",       "FORWARD",
+                                                   "OUTPUT",     "POSTROUTING", "POSTROUTING"};
 
 /* A copy of the table, which libiptc writes back whole. */
 struct copy {
+    enum family family;
     const struct library *lib;
     struct xtc_handle *handle;
     bool changed;
 };
 
-void kernel_table_init(struct kernel_table *table, enum family family, const char *name)
-{
-    *table = (struct kernel_table){.family = family, .name = name};
-    table->tallies = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-}
-
-void kernel_table_clear(struct kernel_table *table)
-{
-    g_hash_table_unref(table->tallies);
-}
-
 static struct copy copy_of(const struct kernel_table *table)
 {
     const struct library *lib = &libraries[table->family];
-    return (struct copy){lib, lib->init(table->name), false};
+    return (struct copy){table->family, lib, lib->init(table->name), false};
 }
 
 static void copy_clear(struct copy *copy)
@@ -40,50 +32,31 @@ static void copy_clear(struct copy *copy)
     errno = saved;
 }
 
-/* A tally is the rules' counter names, each ending in NUL, after their number. */
-struct tally {
-    size_t rule_count;
-    char names[];
-};
-
-static void remember_tally(struct kernel_table *table, const struct chain *chain)
-{
-    size_t size = 0;
-    for (size_t i = 0; i < chain->rule_count; i++)
-        size += chain->rules[i].counter ? strlen(chain->rules[i].counter) : 0;
-    if (size == 0 || g_hash_table_contains(table->tallies, chain->name))
-        return;
-
-    struct tally *tally = g_malloc(sizeof *tally + size + chain->rule_count);
-    tally->rule_count = chain->rule_count;
-    char *next = tally->names;
-    for (size_t i = 0; i < chain->rule_count; i++)
-        next = g_stpcpy(next, chain->rules[i].counter ? chain->rules[i].counter : "") + 1;
-    g_hash_table_insert(table->tallies, g_strdup(chain->name), tally);
-}
-
 /* Returns whether the chain has counted anything. `totals` may be NULL. */
 static bool count_chain(const struct copy *copy, const char *chain, const struct tally *tally,
                         GHashTable *totals)
 {
     bool any = false;
-    const char *name = tally->names;
-    const void *entry = copy->lib->first_rule(chain, copy->handle);
-    for (size_t i = 0; entry && i < tally->rule_count; i++) {
-        struct counter counted = copy->lib->counter(entry);
-        bool counts = *name != '\0' && counted.packets != 0;
-        any = any || counts;
-        if (counts && totals) {
-            struct counter *total = g_hash_table_lookup(totals, name);
-            if (total == NULL)
-                g_hash_table_insert(totals, g_strdup(name), total = g_new0(struct counter, 1));
-            total->packets += counted.packets;
-            total->octets += counted.octets;
-        }
-        name += strlen(name) + 1;
-        entry = copy->lib->next_rule(entry, copy->handle);
-    }
+    size_t position = 0;
+    for (const void *entry = copy->lib->first_rule(chain, copy->handle); entry;
+         entry = copy->lib->next_rule(entry, copy->handle))
+        any |= tally_add(tally, position++, copy->lib->counter(entry), totals);
     return any;
+}
+
+bool kernel_table_has_others(enum family family, const char *name)
+{
+    struct copy copy = copy_of(&(struct kernel_table){.family = family, .name = name});
+    bool others = false;
+    for (const char *chain = copy.handle ? copy.lib->first_chain(copy.handle) : NULL;
+         chain && !others; chain = copy.lib->next_chain(copy.handle)) {
+        const void *entry = copy.lib->first_rule(chain, copy.handle);
+        for (; entry && !g_str_has_prefix(chain, CHAIN_PREFIX) && !others;
+             entry = copy.lib->next_rule(entry, copy.handle))
+            others = !g_str_has_prefix(copy.lib->target(entry, copy.handle), CHAIN_PREFIX);
+    }
+    copy_clear(&copy);
+    return others;
 }
 
 void kernel_table_count(const struct kernel_table *table, GHashTable *totals)
@@ -104,7 +77,8 @@ static bool is_intact(const struct copy *copy, const struct chain *chain)
 {
     const void *entry = copy->lib->first_rule(chain->name, copy->handle);
     for (size_t i = 0; i < chain->rule_count; i++) {
-        if (!entry || strcmp(copy->lib->target(entry, copy->handle), chain->rules[i].target) != 0)
+        if (!entry ||
+            strcmp(copy->lib->target(entry, copy->handle), entry_target(&chain->rules[i])) != 0)
             return false;
         entry = copy->lib->next_rule(entry, copy->handle);
     }
@@ -116,15 +90,19 @@ static int by_name(const void *a, const void *b)
     return strcmp((*(const struct chain *const *)a)->name, (*(const struct chain *const *)b)->name);
 }
 
-static bool add_chains(struct copy *copy, const struct ruleset *ruleset)
+static bool insert(struct copy *copy, const char *chain, const struct rule *rule, unsigned position)
+{
+    g_autoptr(GByteArray) entry = entry_encode(rule, copy->family);
+    return copy->lib->insert_rule(chain, entry->data, position, copy->handle);
+}
+
+static bool add_chains(struct copy *copy, const GPtrArray *chains)
 {
     const struct library *lib = copy->lib;
     g_autoptr(GPtrArray) wanting = g_ptr_array_new();
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, ruleset->chains);
-    for (void *name = NULL, *chain = NULL; g_hash_table_iter_next(&iterator, &name, &chain);)
-        if (!is_intact(copy, chain))
-            g_ptr_array_add(wanting, chain);
+    for (size_t i = 0; i < chains->len; i++)
+        if (!is_intact(copy, chains->pdata[i]))
+            g_ptr_array_add(wanting, chains->pdata[i]);
     g_ptr_array_sort(wanting, by_name);
     copy->changed = copy->changed || wanting->len != 0;
 
@@ -138,14 +116,14 @@ static bool add_chains(struct copy *copy, const struct ruleset *ruleset)
     for (size_t i = 0; i < wanting->len; i++) {
         const struct chain *chain = wanting->pdata[i];
         for (unsigned at = 0; at < chain->rule_count; at++)
-            if (!lib->insert_rule(chain->name, chain->rules[at].entry, at, copy->handle))
+            if (!insert(copy, chain->name, &chain->rules[at], at))
                 return false;
     }
     return true;
 }
 
 /* The call to our chain must come first, where no other rule can end the walk before it. */
-static bool set_hook(struct copy *copy, struct ruleset *ruleset, enum hook hook)
+static bool set_hook(struct copy *copy, const struct ruleset *ruleset, enum hook hook)
 {
     const struct library *lib = copy->lib;
     const struct chain *wanted = ruleset->hooks[hook];
@@ -166,8 +144,8 @@ static bool set_hook(struct copy *copy, struct ruleset *ruleset, enum hook hook)
             return false;
     copy->changed = copy->changed || strays->len != 0 || (wanted && !in_place);
     return wanted == NULL || in_place ||
-           lib->insert_rule(hook_names[hook], ruleset_call(ruleset, wanted)->entry, 0,
-                            copy->handle);
+           insert(copy, hook_names[hook], &(struct rule){.target = TARGET_CALL, .chain = wanted},
+                  0);
 }
 
 static GPtrArray *stale_chains(const struct copy *copy, const struct ruleset *ruleset)
@@ -175,7 +153,7 @@ static GPtrArray *stale_chains(const struct copy *copy, const struct ruleset *ru
     GPtrArray *stale = g_ptr_array_new_with_free_func(g_free);
     for (const char *name = copy->lib->first_chain(copy->handle); name;
          name = copy->lib->next_chain(copy->handle))
-        if (g_str_has_prefix(name, CHAIN_PREFIX) && !g_hash_table_contains(ruleset->chains, name))
+        if (g_str_has_prefix(name, CHAIN_PREFIX) && !ruleset_reached(ruleset, name))
             g_ptr_array_add(stale, g_strdup(name));
     return stale;
 }
@@ -204,20 +182,18 @@ static void remove_chains(struct kernel_table *table, struct copy *copy, const G
             copy->changed = true;
 }
 
-static bool commit(struct kernel_table *table, struct copy *copy)
+static bool commit(struct copy *copy, uint64_t *commits)
 {
-    table->commits += copy->changed;
+    *commits += copy->changed;
     bool done = !copy->changed || copy->lib->commit(copy->handle);
     copy_clear(copy);
     return done;
 }
 
-static bool update(struct kernel_table *table, struct copy *copy, struct ruleset *ruleset,
-                   GHashTable *totals)
+static bool switch_over(struct kernel_table *table, struct copy *copy,
+                        const struct ruleset *ruleset, GHashTable *totals, uint64_t *commits)
 {
-    if (!add_chains(copy, ruleset))
-        return false;
-    for (enum hook hook = 0; hook < HOOK_COUNT; hook++)
+    for (enum hook hook = table->first_hook; hook <= table->last_hook; hook++)
         if (!set_hook(copy, ruleset, hook))
             return false;
 
@@ -226,40 +202,40 @@ static bool update(struct kernel_table *table, struct copy *copy, struct ruleset
     g_autoptr(GPtrArray) stale = stale_chains(copy, ruleset);
     if (!count_chains(table, copy, stale, NULL)) {
         remove_chains(table, copy, stale);
-        return commit(table, copy);
+        return commit(copy, commits);
     }
-    if (!commit(table, copy))
+    if (!commit(copy, commits))
         return false;
     *copy = copy_of(table);
     if (copy->handle) {
         count_chains(table, copy, stale, totals);
         remove_chains(table, copy, stale);
-        commit(table, copy); /* should this fail, they do no harm, and go next time */
+        commit(copy, commits); /* should this fail, they do no harm, and go next time */
     }
     return true;
 }
 
 bool kernel_table_sync(struct kernel_table *table, struct ruleset *ruleset, GHashTable *totals,
-                       GError **error)
+                       uint64_t *commits, GError **error)
 {
-    bool wanted = g_hash_table_size(ruleset->chains) != 0;
-    if (wanted)
-        xtables_load(table->family);
+    g_autoptr(GPtrArray) chains = ruleset_reach(ruleset, table->first_hook, table->last_hook);
     table->shape = xtables_shape(table->family, table->name);
-    if (!wanted && table->shape == 0)
+    if (chains->len == 0 && table->shape == 0)
         return true;
 
     struct copy copy = copy_of(table);
-    bool done = copy.handle && update(table, &copy, ruleset, totals);
+    bool done = copy.handle && add_chains(&copy, chains) &&
+                switch_over(table, &copy, ruleset, totals, commits);
     if (!done)
         fail(error, "the kernel refused the %s table of %s: %s. Its log may say more.", table->name,
              copy.lib->command, copy.lib->strerror(errno));
     copy_clear(&copy);
     table->shape = xtables_shape(table->family, table->name);
 
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, ruleset->chains);
-    for (void *chain = NULL; done && g_hash_table_iter_next(&iterator, NULL, &chain);)
-        remember_tally(table, chain);
+    for (size_t i = 0; done && i < chains->len; i++) {
+        const struct chain *chain = chains->pdata[i];
+        if (!g_hash_table_contains(table->tallies, chain->name))
+            g_hash_table_insert(table->tallies, g_strdup(chain->name), tally_new(chain));
+    }
     return done;
 }

@@ -6,27 +6,31 @@
 #pragma once
 
 #include "base/marks.h"
-#include "netfilter/iptables/extensions.h"
+#include "netfilter/backend.h"
 #include "plan/plan.h"
 
 struct walker {
     struct ruleset *ruleset;
     const struct plan *plan;
     const struct marks *marks;
+    const struct dialect *dialect;
     uint32_t asks; /* both bits */
 
     const struct chain **port_steering; /* by port: what a routing tree's outcome calls */
-
-    GHashTable *made; /* what has been lowered -> struct chain */
-    const struct chain *answered;
+    const struct chain *answered, *affirmed;
 };
 
 void walker_init(struct walker *walker, struct ruleset *ruleset, const struct plan *plan,
-                 const struct marks *marks);
+                 const struct marks *marks, const struct dialect *dialect);
 void walker_clear(struct walker *walker);
 
 uint32_t walker_ask(const struct walker *walker, enum direction direction);
 
-/* Adds rules that set `asks` and walk the tree. The bits are still set if nothing matched. */
+/* Adds rules that set `asks` and walk the tree. The bits are still set if nothing matched. The
+ * draft is at most `depth` chains from its hook. */
 void walk(struct walker *walker, struct draft *draft, uint32_t asks, const struct node *tree,
-          enum view view);
+          enum view view, unsigned depth);
+
+/* Adds rules that set the truth bit if any term of a condition's tree matches. */
+void walk_condition(struct walker *walker, struct draft *draft, const struct node *tree,
+                    enum view view);

@@ -1,15 +1,18 @@
-#include "netfilter/iptables/steering.h"
+#include "netfilter/steering.h"
 
 #include "netfilter/netfilter.h"
 
+#include <netinet/tcp.h>
+
 enum {
-    TUNNELS_PER_CHAIN = 4,
+    STEERING_DEPTH = 7, /* the most chains that lead from a hook to a steering tree */
+    TUNNELS_PER_CHAIN = 8,
     /* An outer IPv6 header, UDP, and ESP with its longest IV, padding and ICV. */
     TUNNEL_OVERHEAD = 40 + 8 + 8 + 16 + 17 + 32,
     TCP_HEADER = 20,
 };
 
-const struct chain *by_interface(struct walker *walker, enum direction direction,
+const struct chain *by_interface(struct walker *walker, enum match_kind which,
                                  const struct chain *const *by_port)
 {
     size_t last = walker->plan->port_count - 1;
@@ -17,10 +20,7 @@ const struct chain *by_interface(struct walker *walker, enum direction direction
     for (size_t i = 0; i < last; i++) {
         if (by_port[i] == by_port[last])
             continue;
-        if (direction == INGRESS)
-            if_arrives_on(draft, walker->plan->ports[i].interface);
-        else
-            if_leaves_by(draft, walker->plan->ports[i].interface);
+        if_interface(draft, which, walker->plan->ports[i].interface);
         then_goto(draft, by_port[i]);
     }
     then_goto(draft, by_port[last]);
@@ -32,7 +32,7 @@ static const struct chain *steer(struct walker *walker, const struct node *tree,
     if (tree == NULL)
         return NULL;
     struct draft *draft = chain_begin(walker->ruleset, "steer");
-    walk(walker, draft, walker->marks->ask_egress, tree, view);
+    walk(walker, draft, walker->marks->ask_egress, tree, view, STEERING_DEPTH);
     then_mark(draft, 0, walker->asks);
     return chain_end(draft);
 }
@@ -40,8 +40,8 @@ static const struct chain *steer(struct walker *walker, const struct node *tree,
 /* Walks by the header as it will be once NAT has restored or replaced the destination. */
 static const struct chain *steer_after_nat(struct walker *walker, const struct node *tree)
 {
-    if (tree == NULL)
-        return NULL;
+    if (tree == NULL || walker->dialect->steers_after_dnat)
+        return steer(walker, tree, VIEW_HEADER);
     struct draft *translated = chain_begin(walker->ruleset, "nat");
     if_flow(translated, FLOW_ORIGINAL);
     then_goto(translated, steer(walker, tree, VIEW_FLOW));
@@ -68,10 +68,10 @@ static const struct chain *steer_forgotten(struct walker *walker, const struct n
     icmp.protocol = walker->ruleset->family == FAMILY_IPV6 ? IPPROTO_ICMPV6 : IPPROTO_ICMP;
 
     struct draft *draft = chain_begin(walker->ruleset, "forgot");
-    if_syn(draft, false);
+    if_match(draft, (struct match){MATCH_TCP_FLAGS, TH_SYN, TH_SYN | TH_RST | TH_ACK});
     if_flow(draft, FLOW_FIRST_PACKET);
-    then_mark_flow(draft, opened);
-    if_flow_mark(draft, opened);
+    then(draft, TARGET_MARK_FLOW, opened);
+    if_match(draft, (struct match){MATCH_FLOW_MARK, opened});
     then_return(draft);
     if_box(draft, &icmp, VIEW_FLOW);
     then_return(draft);
@@ -113,7 +113,7 @@ static void steer_ports(struct walker *walker)
 const struct chain *steer_by_interface(struct walker *walker)
 {
     steer_ports(walker);
-    return by_interface(walker, EGRESS, walker->port_steering);
+    return by_interface(walker, MATCH_LEAVES_BY, walker->port_steering);
 }
 
 const struct chain *steer_by_route(struct walker *walker)
@@ -121,6 +121,8 @@ const struct chain *steer_by_route(struct walker *walker)
     const struct marks *marks = walker->marks;
     const struct node *routes = walker->plan->route[walker->ruleset->family];
     steer_ports(walker);
+    if (walker->dialect->steers_after_dnat)
+        return by_interface(walker, MATCH_ROUTED_TO, walker->port_steering);
 
     struct draft *draft = chain_begin(walker->ruleset, "steer");
     then_call(draft, routes ? steer_after_nat(walker, routes) : walker->port_steering[0]);
@@ -129,7 +131,7 @@ const struct chain *steer_by_route(struct walker *walker)
      * where it is going. XFRM guesses by its selectors, and steer_again() checks the guess. */
     if_mark(draft, 0, marks->departure);
     if_flow(draft, FLOW_FIRST_PACKET);
-    if_to_local_address(draft);
+    if_match(draft, (struct match){MATCH_TO_LOCAL});
     then_mark(draft, marks->departure | marks->undecided, marks->departure | marks->undecided);
     return chain_end(draft);
 }
@@ -137,6 +139,8 @@ const struct chain *steer_by_route(struct walker *walker)
 void steer_again(struct walker *walker, struct draft *draft)
 {
     const struct marks *marks = walker->marks;
+    if (walker->dialect->steers_after_dnat && walker->plan->port_count == 1)
+        return;
     struct draft *again = chain_begin(walker->ruleset, "again");
     then_mark(again, 0, marks->departure | marks->undecided);
     then_goto(again, steer_by_interface(walker));
@@ -178,7 +182,8 @@ static const struct chain *check_among(const struct sa_check *check, const unsig
     for (size_t i = 0; i < count; i++) {
         if_mark(draft, mark_of(check, numbers[i]),
                 check->inbound ? marks->arrival : marks->departure);
-        if_under_sa(draft, check->inbound, tunnel_reqid(numbers[i]));
+        if_match(draft, (struct match){check->inbound ? MATCH_SA_IN : MATCH_SA_OUT,
+                                       tunnel_reqid(numbers[i])});
         then_goto(draft, check->passed);
     }
     then_goto(draft, check->failed);
@@ -200,8 +205,8 @@ static const struct chain *check_sa(struct walker *walker, bool inbound, unsigne
     g_array_sort(numbers, ascending);
 
     struct draft *passed = chain_begin(walker->ruleset, "mss");
-    if_syn(passed, true);
-    then_limit_mss(passed, mss);
+    if_match(passed, (struct match){MATCH_TCP_FLAGS, TH_SYN, TH_SYN | TH_RST});
+    then(passed, TARGET_LIMIT_MSS, mss);
     struct sa_check check = {walker, inbound, chain_end(passed), failed};
     return check_among(&check, &g_array_index(numbers, unsigned, 0), numbers->len);
 }

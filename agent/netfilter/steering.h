@@ -5,7 +5,7 @@
  * mark, and the last hook checks the SA. */
 #pragma once
 
-#include "netfilter/iptables/walk.h"
+#include "netfilter/walk.h"
 
 /* Marks a packet that the kernel has not routed yet. */
 const struct chain *steer_by_route(struct walker *walker);
@@ -22,6 +22,6 @@ const struct chain *check_arrival(struct walker *walker);
 /* For a packet that bears a departure mark: drops it unless that tunnel will encrypt it. */
 const struct chain *check_departure(struct walker *walker);
 
-/* Goes to the chain of the interface that the packet enters or leaves by. */
-const struct chain *by_interface(struct walker *walker, enum direction direction,
+/* Goes to the chain of the packet's interface. */
+const struct chain *by_interface(struct walker *walker, enum match_kind which,
                                  const struct chain *const *by_port);

@@ -1,22 +1,25 @@
-/* All judging is in the mangle table, because only one table can be replaced in one step.
- *
+/*
  *   PREROUTING   steer
  *   INPUT        check the SA it came by; exemptions; judge ingress
  *   FORWARD      check the SA it came by; judge ingress and egress
  *   OUTPUT       steer
  *   POSTROUTING  for the gateway's own packets, exemptions and egress; check the SA it goes by
+ *   source NAT   keep protected packets from being masqueraded
  *
  * Each judging hook comes after DNAT and before SNAT, and knows the real interfaces. */
-#include "netfilter/iptables/hooks.h"
+#include "netfilter/hooks.h"
 
-#include "netfilter/iptables/steering.h"
 #include "netfilter/netfilter.h"
+#include "netfilter/steering.h"
 
 #include <netinet/icmp6.h>
 #include <netinet/ip_icmp.h>
 
 #define LOOPBACK "lo"
-enum { MLD2_LISTENER_REPORT = 143 };
+enum {
+    MLD2_LISTENER_REPORT = 143,
+    JUDGING_DEPTH = 5, /* the most chains that lead from a hook to a judging tree */
+};
 
 static const uint8_t neighbour_messages[] = {
     ND_NEIGHBOR_SOLICIT, ND_NEIGHBOR_ADVERT,  ND_ROUTER_SOLICIT,      ND_ROUTER_ADVERT,
@@ -40,7 +43,7 @@ static const struct chain *ask(struct walker *walker, uint32_t asks, const struc
     if (!binding->managed)
         return NULL;
     struct draft *draft = chain_begin(walker->ruleset, "ask");
-    walk(walker, draft, asks, binding->judge[walker->ruleset->family], view);
+    walk(walker, draft, asks, binding->judge[walker->ruleset->family], view, JUDGING_DEPTH);
     unless_mark(draft, 0, walker->asks);
     count_as(draft, COUNTER_DEFAULT);
     then_drop(draft);
@@ -74,7 +77,7 @@ static const struct chain *judge_direction(struct walker *walker, enum direction
     g_autofree const struct chain **by_port = g_new(const struct chain *, plan->port_count);
     for (size_t i = 0; i < plan->port_count; i++)
         by_port[i] = judge(walker, &plan->ports[i], direction, false);
-    return by_interface(walker, direction, by_port);
+    return by_interface(walker, direction == INGRESS ? MATCH_ARRIVES_ON : MATCH_LEAVES_BY, by_port);
 }
 
 /* Adds rules that return if the gateway's own packet is exempt. */
@@ -82,13 +85,13 @@ static void return_if_exempt(struct walker *walker, struct draft *draft, enum di
 {
     enum family family = walker->ruleset->family;
     walk(walker, draft, walker_ask(walker, direction), walker->plan->exempt[direction][family],
-         VIEW_HEADER);
+         VIEW_HEADER, JUDGING_DEPTH);
     if_mark(draft, 0, walker->asks);
     then_return(draft);
     then_mark(draft, 0, walker->asks);
 
     for (size_t i = 0; family == FAMILY_IPV6 && i < G_N_ELEMENTS(neighbour_messages); i++) {
-        if_icmp(draft, neighbour_messages[i], 0, UINT8_MAX);
+        if_match(draft, (struct match){MATCH_ICMP, neighbour_messages[i], ANY_CODE});
         then_return(draft);
     }
     if (direction == EGRESS)
@@ -97,9 +100,9 @@ static void return_if_exempt(struct walker *walker, struct draft *draft, enum di
     /* This rule also keeps connection tracking loaded under a stateless policy. That brings
      * defragmentation, without which later fragments would miss every rule on ports. */
     if (family == FAMILY_IPV6)
-        if_icmp(draft, ICMP6_PACKET_TOO_BIG, 0, UINT8_MAX);
+        if_match(draft, (struct match){MATCH_ICMP, ICMP6_PACKET_TOO_BIG, ANY_CODE});
     else
-        if_icmp(draft, ICMP_DEST_UNREACH, ICMP_FRAG_NEEDED, ICMP_FRAG_NEEDED);
+        if_match(draft, (struct match){MATCH_ICMP, ICMP_DEST_UNREACH, ICMP_FRAG_NEEDED});
     if_flow(draft, FLOW_ERROR);
     then_return(draft);
 }
@@ -115,7 +118,7 @@ static const struct chain *prerouting(struct walker *walker)
     if (!has_tunnels(walker))
         return NULL;
     struct draft *draft = chain_begin(walker->ruleset, "pre");
-    if_arrives_on(draft, LOOPBACK);
+    if_interface(draft, MATCH_ARRIVES_ON, LOOPBACK);
     then_return(draft);
     then_mark(draft, 0, walker->marks->all & ~walker->marks->arrival);
     then_goto(draft, steer_by_route(walker));
@@ -125,7 +128,7 @@ static const struct chain *prerouting(struct walker *walker)
 static const struct chain *input(struct walker *walker)
 {
     struct draft *draft = chain_begin(walker->ruleset, "input");
-    if_arrives_on(draft, LOOPBACK);
+    if_interface(draft, MATCH_ARRIVES_ON, LOOPBACK);
     then_return(draft);
     if (has_tunnels(walker)) {
         then_mark(draft, 0, walker->marks->all & ~walker->marks->arrival);
@@ -140,8 +143,8 @@ static const struct chain *no_turning_back(struct walker *walker)
 {
     struct draft *draft = chain_begin(walker->ruleset, "hairpin");
     for (size_t i = 0; i < walker->plan->sealed->len; i++) {
-        if_arrives_on(draft, walker->plan->sealed->pdata[i]);
-        if_leaves_by(draft, walker->plan->sealed->pdata[i]);
+        if_interface(draft, MATCH_ARRIVES_ON, walker->plan->sealed->pdata[i]);
+        if_interface(draft, MATCH_LEAVES_BY, walker->plan->sealed->pdata[i]);
         count_as(draft, COUNTER_UNPROTECTED);
         then_drop(draft);
     }
@@ -174,7 +177,7 @@ static const struct chain *output(struct walker *walker)
     struct draft *draft = chain_begin(walker->ruleset, "output");
     then_mark(draft, 0, walker->marks->all);
     if (has_tunnels(walker)) {
-        if_leaves_by(draft, LOOPBACK);
+        if_interface(draft, MATCH_LEAVES_BY, LOOPBACK);
         then_return(draft);
         return_if_exempt(walker, draft, EGRESS);
         then_goto(draft, steer_by_interface(walker));
@@ -185,7 +188,7 @@ static const struct chain *output(struct walker *walker)
 static const struct chain *own_egress(struct walker *walker)
 {
     struct draft *draft = chain_begin(walker->ruleset, "own");
-    if_leaves_by(draft, LOOPBACK);
+    if_interface(draft, MATCH_LEAVES_BY, LOOPBACK);
     then_return(draft);
     return_if_exempt(walker, draft, EGRESS);
     if (has_tunnels(walker))
@@ -207,33 +210,26 @@ static const struct chain *postrouting(struct walker *walker)
     return chain_end(draft);
 }
 
-struct ruleset *hooks_mangle(const struct plan *plan, const struct marks *marks, enum family family)
+/* A masqueraded source would be outside the tunnel's selectors. */
+static const struct chain *source_nat(struct walker *walker)
 {
-    struct ruleset *ruleset = ruleset_new(family);
-    if (!plan_manages(plan, INGRESS) && !plan_manages(plan, EGRESS))
-        return ruleset;
-
-    struct walker walker;
-    walker_init(&walker, ruleset, plan, marks);
-    ruleset->hooks[HOOK_PREROUTING] = prerouting(&walker);
-    ruleset->hooks[HOOK_INPUT] = input(&walker);
-    ruleset->hooks[HOOK_FORWARD] = forward(&walker);
-    ruleset->hooks[HOOK_OUTPUT] = output(&walker);
-    ruleset->hooks[HOOK_POSTROUTING] = postrouting(&walker);
-    walker_clear(&walker);
-    return ruleset;
+    if (!has_tunnels(walker))
+        return NULL;
+    struct draft *draft = chain_begin(walker->ruleset, "no-snat");
+    unless_mark(draft, 0, walker->marks->departure);
+    then(draft, TARGET_KEEP_SOURCE, 0);
+    return chain_end(draft);
 }
 
-struct ruleset *hooks_nat(const struct plan *plan, const struct marks *marks, enum family family)
+void hooks_fill(struct ruleset *ruleset, const struct plan *plan, const struct marks *marks,
+                const struct dialect *dialect)
 {
-    struct ruleset *ruleset = ruleset_new(family);
-    if (plan->tunnels->len == 0)
-        return ruleset;
-
-    /* A masqueraded source would be outside the tunnel's selectors. */
-    struct draft *draft = chain_begin(ruleset, "no-snat");
-    unless_mark(draft, 0, marks->departure);
-    then_keep_source(draft);
-    ruleset->hooks[HOOK_POSTROUTING] = chain_end(draft);
-    return ruleset;
+    static const struct chain *(*const makers[HOOK_COUNT])(struct walker *) = {
+        prerouting, input, forward, output, postrouting, source_nat};
+    bool managed = plan_manages(plan, INGRESS) || plan_manages(plan, EGRESS);
+    struct walker walker;
+    walker_init(&walker, ruleset, plan, marks, dialect);
+    for (enum hook hook = 0; hook < HOOK_COUNT; hook++)
+        ruleset->hooks[hook] = managed ? makers[hook](&walker) : NULL;
+    walker_clear(&walker);
 }

@@ -1,0 +1,159 @@
+#include "netfilter/netfilter.h"
+
+#include "base/error.h"
+#include "netfilter/hooks.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+/* A ruleset starts again once it is this much larger than it was after its last large plan. */
+enum { SLACK_BYTES = 4 << 20, SLACK_DIVISOR = 4 };
+
+struct netfilter {
+    struct marks marks;
+    enum backend_kind kind;
+    const struct backend *backend;
+    void *tables;
+    bool other_cleared; /* of what the other back end may have left */
+    uint64_t commits;
+
+    struct ruleset *rulesets[FAMILY_COUNT]; /* NULL for a family that the kernel lacks */
+    size_t fresh_sizes[FAMILY_COUNT];
+
+    GHashTable *retired; /* name -> struct counter: from chains that are gone */
+    GHashTable *current; /* the same, from the chains that were there at the last reading */
+};
+
+static bool kernel_has(enum family family)
+{
+    int fd = socket(family == FAMILY_IPV6 ? AF_INET6 : AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return errno != EAFNOSUPPORT;
+    close(fd);
+    return true;
+}
+
+struct netfilter *netfilter_new(enum backend_kind kind, const struct marks *marks)
+{
+    if (kind == BACKEND_AUTO)
+        kind = iptables_in_use() || !nftables_available() ? BACKEND_IPTABLES : BACKEND_NFTABLES;
+    struct netfilter *netfilter = g_new0(struct netfilter, 1);
+    netfilter->marks = *marks;
+    netfilter->kind = kind;
+    netfilter->backend = kind == BACKEND_IPTABLES ? &iptables_backend : &nftables_backend;
+    if (kind == BACKEND_IPTABLES)
+        iptables_load();
+    netfilter->tables = netfilter->backend->open();
+    for (enum family family = 0; family < FAMILY_COUNT; family++)
+        netfilter->rulesets[family] = kernel_has(family) ? ruleset_new(family) : NULL;
+    netfilter->retired = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    netfilter->current = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    return netfilter;
+}
+
+void netfilter_free(struct netfilter *netfilter)
+{
+    netfilter->backend->close(netfilter->tables);
+    for (enum family family = 0; family < FAMILY_COUNT; family++)
+        g_clear_pointer(&netfilter->rulesets[family], ruleset_free);
+    g_hash_table_unref(netfilter->retired);
+    g_hash_table_unref(netfilter->current);
+    g_free(netfilter);
+}
+
+enum backend_kind netfilter_backend(const struct netfilter *netfilter)
+{
+    return netfilter->kind;
+}
+
+bool netfilter_needs_routes(const struct netfilter *netfilter)
+{
+    return !netfilter->backend->dialect.steers_after_dnat;
+}
+
+static bool fill_ruleset(struct netfilter *netfilter, enum family family, const struct plan *plan,
+                         GError **error)
+{
+    const struct dialect *dialect = &netfilter->backend->dialect;
+    struct ruleset **ruleset = &netfilter->rulesets[family];
+    size_t *fresh = &netfilter->fresh_sizes[family];
+    if (arena_size((*ruleset)->arena) > *fresh + *fresh / SLACK_DIVISOR + SLACK_BYTES) {
+        ruleset_free(*ruleset);
+        *ruleset = ruleset_new(family);
+    }
+    size_t before = arena_size((*ruleset)->arena);
+    hooks_fill(*ruleset, plan, &netfilter->marks, dialect);
+    if (arena_size((*ruleset)->arena) > 2 * before)
+        *fresh = arena_size((*ruleset)->arena);
+
+    for (enum hook hook = 0; hook < HOOK_COUNT && dialect->max_depth; hook++)
+        if ((*ruleset)->hooks[hook] && (*ruleset)->hooks[hook]->depth > dialect->max_depth)
+            return fail(error,
+                        "a compound filter branches on too many levels for nftables, whose "
+                        "chains nest only %u deep. Split its rule into several.",
+                        dialect->max_depth);
+    return true;
+}
+
+/* The agent may have last run on the other back end. A failure means that the kernel lacks it. */
+static void clear_other(struct netfilter *netfilter)
+{
+    const struct backend *other =
+        netfilter->kind == BACKEND_IPTABLES ? &nftables_backend : &iptables_backend;
+    struct ruleset *empty[FAMILY_COUNT];
+    for (enum family family = 0; family < FAMILY_COUNT; family++)
+        empty[family] = netfilter->rulesets[family] ? ruleset_new(family) : NULL;
+    void *tables = other->open();
+    other->sync(tables, empty, netfilter->retired, &netfilter->commits, NULL);
+    other->close(tables);
+    for (enum family family = 0; family < FAMILY_COUNT; family++)
+        g_clear_pointer(&empty[family], ruleset_free);
+    netfilter->other_cleared = true;
+}
+
+bool netfilter_enforce(struct netfilter *netfilter, const struct plan *plan, GError **error)
+{
+    for (enum family family = 0; family < FAMILY_COUNT; family++)
+        if (netfilter->rulesets[family] && !fill_ruleset(netfilter, family, plan, error))
+            return false;
+    if (!netfilter->backend->sync(netfilter->tables, netfilter->rulesets, netfilter->retired,
+                                  &netfilter->commits, error))
+        return false;
+    if (!netfilter->other_cleared)
+        clear_other(netfilter);
+    return true;
+}
+
+bool netfilter_disturbed(const struct netfilter *netfilter)
+{
+    return netfilter->backend->disturbed(netfilter->tables);
+}
+
+uint64_t netfilter_commits(const struct netfilter *netfilter)
+{
+    return netfilter->commits;
+}
+
+void netfilter_read_counters(struct netfilter *netfilter)
+{
+    g_hash_table_remove_all(netfilter->current);
+    netfilter->backend->count(netfilter->tables, netfilter->current);
+}
+
+struct counter netfilter_counter(const struct netfilter *netfilter, const char *name)
+{
+    struct counter sum = {0, 0};
+    const struct counter *parts[] = {g_hash_table_lookup(netfilter->retired, name),
+                                     g_hash_table_lookup(netfilter->current, name)};
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+        sum.packets += parts[i] ? parts[i]->packets : 0;
+        sum.octets += parts[i] ? parts[i]->octets : 0;
+    }
+    return sum;
+}
+
+void netfilter_forget_counter(struct netfilter *netfilter, const char *name)
+{
+    g_hash_table_remove(netfilter->retired, name);
+}
