@@ -46,6 +46,11 @@ bool value_has_bit(struct value bits, unsigned bit)
     return bit / 8 < bits.size && (((const uint8_t *)bits.data)[bit / 8] & 0x80U >> bit % 8) != 0;
 }
 
+struct value value_address(const struct address *address)
+{
+    return value_bytes(address->bytes, address->size);
+}
+
 bool value_equal(struct value a, struct value b)
 {
     return a.present == b.present && a.number == b.number && a.size == b.size &&
