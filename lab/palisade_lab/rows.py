@@ -164,6 +164,30 @@ def any_of(*tests: Pointer | Not) -> Row:
     return _compound("or", tests)
 
 
+def offset_filter(offset: int, comparison: str, value: bytes) -> Row:
+    columns: dict[str, Value] = {"Offset": offset, "Type": comparison, "Value": value}
+    return Row("spdIpOffFilt", (f"offset{next(_numbers)}",), columns)
+
+
+def time_filter(**columns: Value) -> Row:
+    return Row("spdTimeFilt", (f"time{next(_numbers)}",), columns)
+
+
+def ipso_filter(**columns: Value) -> Row:
+    """Its type follows from the columns that are given."""
+    fields = 0x80 * ("Classification" in columns) | 0x40 * ("ProtectionAuth" in columns)
+    return Row("spdIpsoHeadFilt", (f"ipso{next(_numbers)}",), {"Type": bytes([fields])} | columns)
+
+
+def compound_action(strategy: str, *steps: Pointer) -> Row:
+    name = f"{strategy}{next(_numbers)}"
+    parts = tuple(
+        Row("spdSubAct", (name, priority), {"SubActionName": step})
+        for priority, step in enumerate(steps, 1)
+    )
+    return Row("spdCompAct", (name,), {"ExecutionStrategy": strategy}, parts)
+
+
 def rule(name: str, test: Pointer | Not, action: Pointer, **columns: Value) -> Row:
     values = _filter(test, "Filter", "FilterNegated") | {"Action": action}
     return Row("spdRuleDef", (name,), values | columns)

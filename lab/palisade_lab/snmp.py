@@ -65,7 +65,7 @@ def _decode(text: str) -> Reading:
     return int(number) if re.fullmatch(r"-?\d+", number) else number.partition("(")[0]
 
 
-def _parse(output: str) -> dict[str, Reading]:
+def parse_varbinds(output: str) -> dict[str, Reading]:
     _, *fields = VARBIND.split(output)
     texts = (text.removesuffix("\n") for text in fields[1::2])
     return dict(zip(fields[::2], map(_decode, texts), strict=True))
@@ -99,7 +99,7 @@ class Snmp:
         flags = (*self.options, *FORMAT, f"-t{self.timeout}", *flags)
         done = self._run(tool, *flags, "--", self.endpoint, *arguments)
         if done.returncode == 0:
-            return _parse(done.stdout)
+            return parse_varbinds(done.stdout)
         if "Timeout" in done.stderr:
             raise SnmpError("timeout")
         if status := re.search(r"Reason: \(?(\w+)", done.stderr):
