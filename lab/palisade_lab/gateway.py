@@ -20,6 +20,7 @@ PALISADE_VERSION = ".1.3.6.1.4.1.8072.9999.4807.1.1.1.0"
 
 SNMPD_SETTINGS = """\
 agentAddress udp:161,udp6:161
+engineID {engine_id}
 createUser {user} SHA-256 {auth_pass} AES {priv_pass}
 rwuser {user} priv
 master agentx
@@ -91,10 +92,14 @@ class Gateway(Node):
     def _add_snmpd(self, manager: Node) -> None:
         self.auth_pass, self.priv_pass = secrets.token_hex(8), secrets.token_hex(8)
         settings = SNMPD_SETTINGS.format(
-            user=self.user, auth_pass=self.auth_pass, priv_pass=self.priv_pass, agentx=AGENTX
+            engine_id=secrets.token_hex(8),  # snmpds that start together may draw the same one
+            user=self.user,
+            auth_pass=self.auth_pass,
+            priv_pass=self.priv_pass,
+            agentx=AGENTX,
         )
         self.write(SNMPD_CONF, settings)
-        # With -C, snmpd reads its engine ID and boot count only if it is told where they are.
+        # With -C, snmpd reads its boot count only if it is told where it is.
         self.write("/run/disk/snmp/snmpd.conf", "")
         self.snmpd = Daemon(
             self,

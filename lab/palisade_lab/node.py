@@ -194,7 +194,9 @@ class Daemon:
 
     def stop(self, number: int = SIGTERM) -> int:
         self.check()
-        self.signal(SIGCONT)  # first: a later one would cancel the stop that LeakSanitizer waits for
+        self.signal(
+            SIGCONT
+        )  # first: a later one would cancel the stop that LeakSanitizer waits for
         self.signal(number)
         return self.wait()
 

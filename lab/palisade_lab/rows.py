@@ -25,6 +25,7 @@ IKE_AES_CBC, IKE_SHA_256, CURVE_25519, PRESHARED_KEY = 7, 4, 31, 1
 ID_IPV4, ID_IPV6 = 1, 5
 
 CLASSIFIER = "diffServMultiFieldClfr"
+PSK = b"a key that only the lab uses"
 
 _numbers = itertools.count(1)
 
@@ -290,7 +291,7 @@ def ike_tunnel(
     peer: str,
     local: Sequence[str] = (),
     remote: Sequence[str] = (),
-    psk: bytes = b"a key that only the lab uses",
+    psk: bytes = PSK,
     **overrides: Value,
 ) -> Row:
     """IKEv2 with aes128-sha256-x25519 and ESP with aes128gcm16, identified by address."""

@@ -2,7 +2,7 @@
 
 import re
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass
 
 from palisade_lab.base import CHECKOUT, LabError, cache_dir, program
@@ -16,7 +16,6 @@ FORMAT = ["-Ir", "-ObsUt", "--hexOutputLength=0"]
 VARBIND = re.compile(r"^([a-zA-Z][\w-]*(?:\.\d+)*) = ", re.MULTILINE)
 
 Reading = int | str | bytes | None
-Rows = set[Row]
 
 
 @dataclass(frozen=True)
@@ -71,13 +70,34 @@ def _parse(output: str) -> dict[str, Reading]:
     return dict(zip(fields[::2], map(_decode, texts), strict=True))
 
 
+def _missing(rows: Iterable[Row], seen: set[Row]) -> Iterator[Row]:
+    for row in rows:
+        if row not in seen:
+            seen.add(row)
+            yield from _missing(row.needs, seen)
+            yield row
+
+
+def _batches(rows: Iterable[Row], varbinds: Callable[[Row], Sized]) -> Iterator[list[Row]]:
+    batch: list[Row] = []
+    size = 0
+    for row in rows:
+        if size + len(varbinds(row)) > MOST_VARBINDS:
+            yield batch
+            batch, size = [], 0
+        batch.append(row)
+        size += len(varbinds(row))
+    if size:
+        yield batch
+
+
 class Snmp:
     def __init__(self, endpoint: str, user: str, auth_pass: str, priv_pass: str) -> None:
         self.endpoint = endpoint
         self.timeout = 30.0
         self._security = ["-v3", "-l", "authPriv", "-u", user]
         self._security += ["-a", "SHA-256", "-A", auth_pass, "-x", "AES", "-X", priv_pass]
-        self._created: Rows = set()
+        self._created: dict[Row, None] = {}
 
     @property
     def options(self) -> list[str]:
@@ -144,24 +164,17 @@ class Snmp:
                 raise
             reason = str(self.get("palisadeLastError.0"))
             raise SnmpError(error.status, names.index(error.name) + 1, error.name, reason) from None
-        self._created.update(part for part in parts if isinstance(part, Row))
+        self._created.update((part, None) for part in parts if isinstance(part, Row))
 
     def create(self, *rows: Row) -> None:
         """Create the rows, after those that they need and that this object has not yet created."""
-        batch: list[Row] = []
-        size = 0
-        for row in list(self._missing(rows, set(self._created))):
-            if size + len(row.varbinds()) > MOST_VARBINDS:
-                self.set(*batch)
-                batch, size = [], 0
-            batch.append(row)
-            size += len(row.varbinds())
-        if batch:
+        for batch in _batches(_missing(rows, set(self._created)), lambda row: row.varbinds()):
             self.set(*batch)
 
-    def _missing(self, rows: tuple[Row, ...], seen: Rows) -> Iterator[Row]:
-        for row in rows:
-            if row not in seen:
-                seen.add(row)
-                yield from self._missing(row.needs, seen)
-                yield row
+    def clear(self) -> None:
+        """Release the gateway, and destroy every row that this object has created."""
+        self.set({"palisadeRelease.0": "release"})
+        rows = [row for row in reversed(self._created) if type(row) is Row]
+        for batch in _batches(rows, Row.destroy):
+            self.set(*(row.destroy() for row in batch))
+        self._created.clear()

@@ -1,9 +1,11 @@
 """What a protect rule matches travels under its SA, whatever else the gateway does to it."""
 
+import re
+
 import pytest
 
 from palisade_lab import Flow, eventually
-from palisade_lab.rows import DROP, index, match, member, rule
+from palisade_lab.rows import DROP, PSK, index, match, member, rule
 
 from .support import DATABASE, FAR, LAN, flowing, foreign_rule
 
@@ -159,3 +161,28 @@ def test_other_changes_leave_the_sas_alone(protected):
         counts = flowing(stream)
     assert (counts.replied, counts.clear) == (counts.sent, 0)
     assert spis() == before
+
+
+def test_another_firewalls_mark_neither_disturbs_a_tunnel_nor_is_lost(protected):
+    paris = protected["paris"]
+    with (
+        foreign_rule(paris, "mangle", "PREROUTING -i lan -j MARK --set-mark 0x55/0x7f"),
+        foreign_rule(
+            paris, "mangle", "POSTROUTING -p udp --dport 5000 -m mark ! --mark 0x55/0x7f -j DROP"
+        ),
+    ):
+        assert_protected(protected.probe(Flow(LAN, DATABASE, "udp/5000")))
+        assert protected.verdict(paris.inside, DATABASE, "udp/5000") == "dropped"
+
+
+def test_a_live_tunnel_shows_no_key(protected):
+    paris = protected["paris"]
+    keys = re.findall(r"aead \S+ 0x(\w+)", paris.run("ip xfrm state"))
+    assert len(keys) >= 4
+    walked = paris.snmp.walk("palisadeSaTable") | paris.snmp.walk("ipsaCredentialTable")
+    said = " ".join(
+        value.hex() if isinstance(value, bytes) else str(value) for value in walked.values()
+    )
+    said += protected.logs(lines=10_000)
+    assert "aes128gcm16" in said
+    assert not [key for key in (*keys, PSK.hex(), PSK.decode()) if key[:16] in said]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from palisade_lab.rows import INBOUND, OUTBOUND, bind, bind_interface
+from palisade_lab.rows import DROP, INBOUND, OUTBOUND, bind, bind_interface, index
 
 from .random_policy import OWN, Generator, first_match
 
@@ -81,3 +81,8 @@ def test_the_kernel_agrees_with_a_linear_search(site, paris, shape, stateful):
     assert not wrong, f"{len(wrong)} of {len(flows)} flows differ, first {wrong[0]}"
     assert 0.15 < passed / len(flows) < 0.85, "the sample is too one-sided to prove much"
     assert len(deciders) > RULES / 2, "the sample reaches too few rules to prove much"
+
+    # The comparison can fail: one rule changed behind the reference's back shows.
+    flow, (decider, *_) = next((f, judged[1]) for f in flows if (judged := judge(lists, f))[0])
+    paris.snmp.set({f"spdRuleDefAction.{index(decider.name)}": DROP})
+    assert site.probe(flow).verdict == "dropped"

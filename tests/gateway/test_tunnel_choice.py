@@ -2,9 +2,10 @@
 
 import pytest
 
-from palisade_lab import Flow, eventually
+from palisade_lab import Flow, eventually, sites
 from palisade_lab.rows import (
     ACCEPT,
+    DROP,
     OUTBOUND,
     TRUE,
     Row,
@@ -22,6 +23,23 @@ from .support import DATABASE, FAR, LAN, deploy, flowing, tunnel
 SECRET = Flow(LAN, DATABASE, "udp/5000")
 
 
+@pytest.fixture(scope="module")
+def _net(ipsec_lab, backend):
+    options = ["--backend", backend.name]
+    with sites(ipsec_lab, "paris", "oslo", "hub", agent_options=options) as net:
+        yield net
+
+
+@pytest.fixture
+def net(_net):
+    """Three sites with no policy. Emptying them is much faster than making new ones."""
+    assert _net.probe(SECRET).verdict == "clear"
+    yield _net
+    print(_net.logs())
+    for gateway in _net.gateways.values():
+        gateway.snmp.clear()
+
+
 def spi_of(net, flow):
     with net["paris"].capture("wan") as capture:
         assert net.probe(flow).verdict == "esp"
@@ -37,11 +55,9 @@ def protect_pair(net, kind, **options):
     deploy(oslo, ("db", test, tunnel(kind, oslo, paris, **options.get("oslo", {})), ACCEPT))
 
 
-def test_spoke_reaches_spoke_through_the_hub(hub_and_spokes, kind):
-    net = hub_and_spokes
+def test_spoke_reaches_spoke_through_the_hub(net, kind):
     paris, oslo, hub = net["paris"], net["oslo"], net["hub"]
     test = match(paris.network, oslo.network, "udp/5000")
-    assert net.probe(SECRET).verdict == "clear"
     deploy(paris, ("db", test, ACCEPT, tunnel(kind, paris, hub, remote=[oslo.network])))
     deploy(oslo, ("db", test, tunnel(kind, oslo, hub, spi=0x2000, remote=[paris.network]), ACCEPT))
     to_paris = tunnel(kind, hub, paris, local=[oslo.network])
@@ -52,8 +68,7 @@ def test_spoke_reaches_spoke_through_the_hub(hub_and_spokes, kind):
     assert net.probe(Flow(LAN, DATABASE, "udp/53")).clear == {"paris", "oslo"}
 
 
-def test_tunnels_with_equal_selectors_are_kept_apart(two_sites, kind):
-    net = two_sites
+def test_tunnels_with_equal_selectors_are_kept_apart(net, kind):
     paris, oslo = net["paris"], net["oslo"]
     flows = {name: Flow(LAN, DATABASE, f"udp/{n}") for name, n in (("red", 1), ("blue", 2))}
     actions = {}
@@ -89,8 +104,7 @@ def test_tunnels_with_equal_selectors_are_kept_apart(two_sites, kind):
         assert (outcome.verdict, outcome.esp) == ("dropped", {"paris"})
 
 
-def test_protecting_everything_does_not_block_ike_or_wrap_esp_twice(two_sites):
-    net = two_sites
+def test_protecting_everything_does_not_block_ike_or_wrap_esp_twice(net):
     for near, far in (net["paris"], net["oslo"]), (net["oslo"], net["paris"]):
         ends = {"local": [near.address, near.network], "remote": [far.address, far.network]}
         everything = group("all", rule("all", TRUE, tunnel("ike", near, far, **ends)))
@@ -105,8 +119,7 @@ def test_protecting_everything_does_not_block_ike_or_wrap_esp_twice(two_sites):
     assert net.verdict("192.0.2.1", FAR, "udp/7") == "dropped"
 
 
-def test_a_failed_negotiation_is_retried_soon_after_its_cause_is_mended(two_sites):
-    net = two_sites
+def test_a_failed_negotiation_is_retried_soon_after_its_cause_is_mended(net):
     protect_pair(
         net, "ike", paris={"psk": b"the right key, long"}, oslo={"psk": b"a wrong key, long"}
     )
@@ -120,8 +133,7 @@ def test_a_failed_negotiation_is_retried_soon_after_its_cause_is_mended(two_site
     net.await_tunnel(SECRET, timeout=60)  # the kernel alone would wait for 165 s
 
 
-def test_protect_on_one_interfaces_egress_binding(two_sites):
-    net = two_sites
+def test_protect_on_one_interfaces_egress_binding(net):
     paris, oslo = net["paris"], net["oslo"]
     test = match(paris.network, oslo.network, "udp/5000")
     deploy(oslo, ("db", test, tunnel("static", oslo, paris), ACCEPT))
@@ -143,8 +155,7 @@ def test_protect_on_one_interfaces_egress_binding(two_sites):
         assert any(5000 in packet.ports for packet in capture.packets())
 
 
-def test_stateless_rows_with_selectors_from_their_filters(two_sites):
-    net = two_sites
+def test_stateless_rows_with_selectors_from_their_filters(net):
     for near, far in (net["paris"], net["oslo"]), (net["oslo"], net["paris"]):
         action = tunnel("static", near, far, local=[], remote=[])
         deploy(
@@ -159,19 +170,18 @@ def test_stateless_rows_with_selectors_from_their_filters(two_sites):
     assert net.verdict(LAN, DATABASE, "tcp/80") == "clear"
 
 
-def test_moving_a_flow_to_another_tunnel_loses_and_leaks_nothing(two_sites):
-    net = two_sites
+def test_moving_a_flow_to_another_tunnel_loses_and_leaks_nothing(net):
     paris, oslo = net["paris"], net["oslo"]
     test = match(paris.network, oslo.network, "udp/5000")
     ours = [tunnel("static", paris, oslo, f"t{spi}", spi=spi) for spi in (0x1000, 0x2000)]
     theirs = [tunnel("static", oslo, paris, f"t{spi}", spi=spi) for spi in (0x1000, 0x2000)]
-    # oslo keeps both tunnels for other ports, and takes this flow however it comes.
+    # oslo keeps both tunnels for other ports, and takes this flow however it comes. It sends
+    # no replies, which would be in clear.
     spare = ((t.name, match(paris.network, oslo.network, "udp/9"), t, ACCEPT) for t in theirs)
-    deploy(oslo, *spare, stateful=False)
+    deploy(oslo, *spare, ("replies", match(oslo.network), DROP, DROP), stateful=False)
     paris.snmp.create(ours[1])
     deploy(paris, ("db", test, ACCEPT, ours[0]), stateful=False)
-    flow = Flow(LAN, DATABASE, "udp/5000", listen=False)
-    oslo.host.run("iptables-legacy -A OUTPUT -p icmp -j DROP")
+    flow = Flow(LAN, DATABASE, "udp/5000")
 
     spis = {spi_of(net, flow)}
     with net.stream(flow, rate=100) as stream:
