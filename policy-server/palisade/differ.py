@@ -57,6 +57,8 @@ def _is_a_scripts(unit: Key) -> bool:
 
 def _changes(unit: Key, held: Graph, wanted: Graph) -> list[Change]:
     """Rows are destroyed last, so that a unit that stays is never empty."""
+    if unit not in held.units:
+        return [Change(key, None, wanted.rows[key]) for key in wanted.units[unit]]
     keys = dict.fromkeys(wanted.units.get(unit, []) + held.units.get(unit, []))
     changes = (Change(key, held.rows.get(key), wanted.rows.get(key)) for key in keys)
     return [change for change in changes if change.before != change.after]

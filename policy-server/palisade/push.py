@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate
@@ -11,7 +12,7 @@ from palisade.compiler import Program, Renewal
 from palisade.differ import Difference, Step, diff
 from palisade.graph import Graph
 from palisade.rows import Change, Rows
-from palisade.snmp.agent import LARGEST_PDU, Agent, Head, OvertakenError, ShrunkError
+from palisade.snmp.agent import LARGEST_PDU, Agent, Head, OvertakenError, ShrunkError, next_serial
 from palisade.snmp.errors import GatewayError
 from palisade.snmp.varbinds import encode_change
 
@@ -116,33 +117,51 @@ class _Sender:
         self.sent = 0
         self._agent = agent
         self._progress = progress
+        self._total = 0
+        self._reported = time.monotonic()
+        self._in_flight: deque[tuple[asyncio.Task[None], Step]] = deque()
 
     async def send(self, difference: Difference) -> None:
-        total = self.sent + len(difference.changes)
-        reported = time.monotonic()
-        pdu_size = self._agent.pdu_size
-        pdus = pack(difference, pdu_size)
-        upcoming = next(pdus, None)
-        while upcoming:
-            if self._agent.pdu_size < pdu_size:
-                raise ShrunkError
-            changes, encoded = upcoming
-            commit = asyncio.create_task(self._agent.commit(self.serial, encoded))
-            await asyncio.sleep(0)  # let it leave, and encode the next while the gateway works
-            upcoming = next(pdus, None)
-            self.serial = await commit
-            self._record(changes)
-            if time.monotonic() - reported > _PROGRESS_INTERVAL:
-                reported = time.monotonic()
-                self._progress(f"{self.sent:,} of {total:,} rows")
+        """While staging, the next PDU waits at the gateway, which therefore never waits for us.
 
-    def _record(self, changes: Step) -> None:
-        self.sent += len(changes)
-        for key, _, after in changes:
-            if after is None:
-                del self.rows[key]
-            else:
-                self.rows[key] = after
+        The switch leaves only when all before it is acknowledged, and the sweep after that.
+        """
+        agent, pdu_size, serial = self._agent, self._agent.pdu_size, self.serial
+        self._total = self.sent + len(difference.changes)
+        to_stage = sum(map(len, difference.stage))
+        try:
+            for changes, encoded in pack(difference, pdu_size):
+                to_stage -= len(changes)
+                await self._settle(leaving=1 if to_stage >= 0 and agent.steady else 0)
+                if agent.pdu_size < pdu_size:
+                    await self._settle(leaving=0)
+                    raise ShrunkError
+                behind = self._in_flight[-1][0] if self._in_flight else None
+                commit = asyncio.create_task(agent.commit(serial, encoded, behind=behind))
+                self._in_flight.append((commit, changes))
+                serial = next_serial(serial)
+            await self._settle(leaving=0)
+        finally:
+            abandoned = [commit for commit, _ in self._in_flight]
+            self._in_flight.clear()
+            for commit in abandoned:
+                commit.cancel()
+            await asyncio.gather(*abandoned, return_exceptions=True)
+
+    async def _settle(self, leaving: int) -> None:
+        while len(self._in_flight) > leaving:
+            commit, changes = self._in_flight.popleft()
+            await commit
+            self.serial = next_serial(self.serial)
+            self.sent += len(changes)
+            for key, _, after in changes:
+                if after is None:
+                    del self.rows[key]
+                else:
+                    self.rows[key] = after
+            if time.monotonic() - self._reported > _PROGRESS_INTERVAL:
+                self._reported = time.monotonic()
+                self._progress(f"{self.sent:,} of {self._total:,} rows")
 
 
 def _fits(changes: Iterable[Change], size: int) -> bool:

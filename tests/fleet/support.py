@@ -40,7 +40,9 @@ class Palisade:
     def __call__(self, *arguments, stdin="", status=0, **environ):
         """Runs the command in this process, which spares a second of imports each time."""
         environ = dict.fromkeys(os.environ) | self.environ | environ
-        result = CliRunner().invoke(main, list(map(str, arguments)), stdin, environ, catch_exceptions=False)
+        result = CliRunner().invoke(
+            main, list(map(str, arguments)), stdin, environ, catch_exceptions=False
+        )
         self.transcript += result.output
         assert result.exit_code == status, result.output
         return result
@@ -101,6 +103,9 @@ class LossyPath:
         for each in self._front, self._back, self._stopped:
             each.close()
 
+    def deliver(self, request):
+        self._back.send(request)
+
     def _run(self):
         client = None
         sockets = [self._stopped, self._front, self._back]
@@ -110,6 +115,6 @@ class LossyPath:
                 self.lost += 1
             elif ready is self._front:
                 client = sender
-                self._back.send(datagram)
+                self.deliver(datagram)
             else:
                 self._front.sendto(datagram, client)

@@ -109,6 +109,13 @@ def test_plan_and_a_declined_apply_change_nothing(palisade, site, paris):
     assert palisade("export").stdout == file.read_text()
 
 
+def test_plan_shows_the_rules_that_a_changed_network_reaches(palisade, paris):
+    rules = [WEB, rule("office", source="office")]
+    palisade.apply(rules, networks={"office": "10.1.0.0/25"})
+    plan = palisade("plan", palisade.file(rules, networks={"office": "10.1.0.0/26"}))
+    assert plan.stdout.splitlines()[1:] == ["  ~ main/office: accept: any from office to any"]
+
+
 def test_only_the_difference_is_sent_and_no_walk_is_needed(palisade, site, paris):
     rules = numbered_rules(1000)
     flow = Flow("172.16.1.244", LAN, "udp/1500")

@@ -6,12 +6,14 @@ import signal
 
 import pytest
 
+from palisade.compiler import tunnels
+from palisade.snmp.session import Response, Session
 from palisade_lab import eventually
 from palisade_lab.rows import ACCEPT, TRUE
 from palisade_lab.rows import rule as script_rule
 
 from ..server.support import numbered_rules, rule
-from .support import FAR, LAN, LossyPath
+from .support import BOTH, FAR, LAN, LossyPath
 
 WEB = rule("web", source="paris", service="tcp/80")
 DNS = rule("dns", source="paris", service="udp/53")
@@ -80,6 +82,66 @@ def test_a_path_that_drops_fragments_gets_small_datagrams(palisade, site, path):
     assert_only_web(palisade, site)
 
 
+def test_too_big_halves_the_pdus_until_they_pass(palisade, site, paris, monkeypatch):
+    """The session says tooBig here, in the place of an snmpd with a lower limit."""
+    request, passed = Session.request, []
+
+    async def limited(session, kind, varbinds, *arguments, **options):
+        if len(varbinds) > 5000:
+            return Response("tooBig", 0, b"")
+        passed.append(len(varbinds))
+        return await request(session, kind, varbinds, *arguments, **options)
+
+    monkeypatch.setattr(Session, "request", limited)
+    palisade.apply([*numbered_rules(200), WEB])
+    assert max(passed) > 2500
+    assert_only_web(palisade, site)
+
+
+def test_a_reply_that_is_lost_while_two_sets_are_in_flight_is_made_good(palisade, site, path):
+    path.lose = lambda datagram, is_request: (
+        len(datagram) > 5000 and not is_request and not path.lost
+    )
+    palisade.apply([*numbered_rules(200), WEB])
+    assert path.lost == 1
+    assert_only_web(palisade, site)
+    assert len(site["paris"].snmp.walk("spdGroupContRowStatus")) == 202
+
+
+def test_a_refusal_gives_the_agents_reason_and_changes_nothing(palisade, clear_sites, monkeypatch):
+    palisade.enrol(clear_sites["paris"], clear_sites["oslo"])
+    palisade.apply([WEB], BOTH)
+    monkeypatch.setitem(tunnels._IKE_HASHES, 384, 99)  # as a server that is newer than its agents
+    change = palisade.apply([rule("all", "protect", "paris", "oslo")], BOTH, status=1)["paris"]
+    reason = clear_sites["paris"].snmp.get("palisadeLastError.0")
+    assert reason
+    assert reason.rstrip(".") in change["error"]
+    assert clear_sites.verdict(LAN, "10.2.0.5", "tcp/80") == "clear"
+
+
+def test_a_set_that_arrives_after_it_was_given_up_does_no_harm(palisade, site, path):
+    """Large SETs are held back, and the first is let through once a small one replaces it."""
+    held = []
+
+    def delay(datagram, is_request):
+        if is_request and len(datagram) > 5000:
+            held.append(datagram)
+            return True
+        if is_request and len(held) > 1 and len(datagram) > SET_SIZE:
+            before = serial(site)
+            path.deliver(held[0])
+            held.clear()
+            eventually(lambda: serial(site) > before, "the late SET takes effect")
+        return False
+
+    path.lose = delay
+    palisade.apply([*numbered_rules(60), WEB])
+    assert path.lost > 1
+    assert held == []
+    assert_only_web(palisade, site)
+    assert len(site["paris"].snmp.walk("spdRuleDefRowStatus")) == 62
+
+
 def after_sets(count, act):
     """For `lose`: calls `act` in place of passing the SET that follows the first `count`."""
     sets = itertools.count()
@@ -109,6 +171,25 @@ def test_an_apply_stops_when_a_script_changes_the_gateway_under_it(palisade, sit
     assert site.verdict(LAN, FAR, "udp/53") == "clear"
     palisade.apply(rules)
     assert_only_web(palisade, site)
+
+
+def test_the_switch_is_not_made_when_a_script_takes_the_place_of_the_set_before(
+    palisade, site, path
+):
+    palisade("gateway", "release", "paris")  # so that the switch is the last PDU
+    rules = [*numbered_rules(250), WEB]
+    (planned,) = json.loads(palisade("plan", "--json", palisade.file(rules)).stdout)["gateways"]
+
+    def replace():
+        eventually(lambda: serial(site) == start + planned["pdus"] - 2, "the SETs before are done")
+        site["paris"].snmp.create(script_rule("late", TRUE, ACCEPT))
+        return True
+
+    start = serial(site)
+    path.lose = after_sets(planned["pdus"] - 2, replace)
+    palisade.apply(rules, status=1)
+    assert path.lost == 1
+    assert site["paris"].snmp.get("palisadeIngressState.0") == "unmanaged"
 
 
 def test_a_push_outlives_a_restart_of_snmpd(palisade, site, path):

@@ -40,13 +40,14 @@ def test_other_protocols_work_and_a_user_who_cannot_write_is_refused(palisade, s
     paris = site["paris"]
     users = (
         f"createUser reader SHA-256 {paris.auth_pass} AES {paris.priv_pass}\nrouser reader priv\n"
-        f"createUser strong SHA-512 {paris.auth_pass} AES-256 {paris.priv_pass}\nrwuser strong priv\n"
+        f"createUser strong SHA-512 {paris.auth_pass} AES-256 {paris.priv_pass}\n"
+        "rwuser strong priv\n"
     )
     paris.write(SNMPD_CONF, paris.read(SNMPD_CONF) + users)
     paris.snmpd.restart()
     paris.agent.await_ready()
     assert "denies this user access" in palisade.add(paris, user="reader", status=1).stderr
-    options = "--user strong --auth SHA-512 --priv aes256".split()
+    options = ["--user", "strong", "--auth", "SHA-512", "--priv", "aes256"]
     stdin = f"{paris.auth_pass}\n{paris.priv_pass}\n"
     palisade("gateway", "add", "paris", paris.endpoint, *options, stdin=stdin)
     assert palisade.status()["paris"]["state"] == "unmanaged"
@@ -79,7 +80,8 @@ def test_status_follows_a_gateway_through_its_states(palisade, site, paris):
     assert state() == "behind"
 
     paris.snmpd.stop()
-    paris.write("/run/disk/snmp/snmpd.conf", "")  # it forgets its engine ID
+    paris.write("/run/disk/snmp/snmpd.conf", "")
+    paris.write(SNMPD_CONF, paris.read(SNMPD_CONF) + "engineID reinstalled\n")
     paris.snmpd.start()
     assert state() == "wrong credentials"
 

@@ -39,7 +39,7 @@ def order(model, direction="Ingress"):
 def large():
     rules = numbered_rules(10_000)
     rules[7000] = rule("db", "protect", "paris", "10.2.0.10", "tcp/5432")
-    rules[9000] = rule("both families", service="tcp/23")
+    rules[6999] = rule("both families", service="tcp/23")
     file, model = policy(rules), Model()
     model.deploy(file)
     return file, model.rows
@@ -47,8 +47,9 @@ def large():
 
 NEW = read_rule(rule("new", "accept", "10.7.0.0/16", service="tcp/7"))
 EDITS = {
-    "change": (5000, 5001, [NEW]),
-    "change both families": (9000, 9001, [read_rule(rule("both families", service="tcp/24"))]),
+    "change": (5000, 5001, [read_rule(rule("r5000", "accept", "10.7.0.0/16", service="tcp/7"))]),
+    "replace": (5000, 5001, [NEW]),
+    "change both families": (6999, 7000, [read_rule(rule("both families", service="tcp/24"))]),
     "change protect": (7000, 7001, [read_rule(rule("db", "protect", "paris", "oslo", "tcp/1"))]),
     "insert first": (0, 0, [NEW]),
     "insert beside protect": (7001, 7001, [NEW]),
@@ -107,7 +108,7 @@ def test_editing_a_rule_touches_no_row_of_another_rule_or_of_the_tunnel():
     model = Model()
     model.deploy(policy([rule("db", "protect", "paris", "oslo", "tcp/1"), rule("web")]))
     (changes,) = model.pdus(policy([rule("db", "protect", "paris", "oslo", "tcp/2"), rule("web")]))
-    assert {key.table for key, _, _ in changes} == {CLASSIFIERS, RULES, GROUPS}
+    assert {key.table for key, _, _ in changes} == {CLASSIFIERS, RULES}
     touched = [before or after for key, before, after in changes if key.table == RULES]
     assert {row["spdRuleDefDescription"] for row in touched} == {"db"}
 
@@ -132,7 +133,9 @@ def test_every_pdu_leaves_all_of_the_old_policy_or_all_of_the_new(seed):
     for _ in range(5):
         sites = THREE_SITES | {"paris": THREE_SITES["paris"] | {"public_address": "203.0.113.1"}}
         sites["oslo"] = sites["oslo"] | {"public_address": f"203.0.113.{rng.randint(2, 3)}"}
-        file = policy(rng.sample(stock, rng.randint(1, 20)), sites)
+        rules = rng.sample(stock, rng.randint(1, 20))
+        names = rng.sample(range(25), len(rules))  # so that rules also change under their names
+        file = policy([r | {"name": f"r{n}"} for r, n in zip(rules, names, strict=True)], sites)
         old, new = enforced(model, packets), enforced(fresh(file), packets)
         pdus = model.pdus(file, rng.choice([SMALLEST_PDU, 4000, LARGEST_PDU]))
         cut = rng.choice([len(pdus), rng.randint(0, len(pdus))])
@@ -148,17 +151,20 @@ def test_every_pdu_leaves_all_of_the_old_policy_or_all_of_the_new(seed):
     assert Graph(model.rows).live == set(Graph(model.rows).units)
 
 
-def test_a_large_change_stages_only_the_groups_that_changed():
+def test_a_large_change_stages_only_the_rules_and_groups_that_changed():
     rules = numbered_rules(2000)
     model = fresh(policy(rules))
-    old = order(model)
-    rules[300:500] = [each | {"name": f"{each['name']}b"} for each in rules[300:500]]
-    pdus = model.pdus(policy(rules), 4000)
-    for changes in pdus:
-        model.take(changes)
-        assert order(model) in (old, [each["name"] for each in rules])
-    assert order(model) != old
-    assert sum(map(len, pdus)) < 1000
+    for action in "accept", "drop":
+        rules[300:500] = [each | {"action": action} for each in rules[300:500]]
+        file = policy(rules)
+        old, new = model.rules("Ingress"), fresh(file).rules("Ingress")
+        pdus = model.pdus(file, 4000)
+        for changes in pdus:
+            model.take(changes)
+            assert model.rules("Ingress") in (old, new)
+        assert model.rules("Ingress") == new != old
+        assert sum(map(len, pdus)) < 1000
+        assert model.pdus(file) == []
 
 
 def test_a_change_to_more_tunnels_than_one_pdu_holds_is_still_one_switch():

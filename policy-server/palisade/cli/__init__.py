@@ -4,6 +4,7 @@ Results go to stdout; progress, warnings and errors go to stderr. Each command i
 needs when it runs, so that `--help` and `check` start quickly.
 """
 
+import atexit
 import gc
 import os
 import sys
@@ -47,8 +48,9 @@ class _Palisade(click.Group):
 @click.version_option(package_name="palisade", message="palisade %(version)s")
 def main() -> None:
     """One accept, drop and IPsec policy for a fleet of Linux gateways."""
-    # A large policy is a million small objects with no cycles; do not search them so often.
-    gc.set_threshold(500_000)
+    # A large policy is a million small objects with no cycles; seldom search them, and not at exit.
+    gc.set_threshold(2_000_000)
+    atexit.register(gc.freeze)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from palisade.compiler import groups
 from palisade.compiler.pool import Pool, generation_of
-from palisade.compiler.rules import compile_rules
+from palisade.compiler.rules import RuleRows, compile_rules
 from palisade.compiler.tunnels import Keyring, Tunnels
 from palisade.graph import Graph
 from palisade.manifest import Manifest
@@ -19,7 +19,7 @@ class Renewal(Enum):
     """How much is built anew beside the rows in use. Each leaves less to change in one PDU."""
 
     NOTHING = auto()
-    CHANGED_GROUPS = auto()
+    CHANGES = auto()  # the rules and groups that changed
     EVERYTHING = auto()
 
 
@@ -34,13 +34,14 @@ def compile_gateway(
 ) -> Program:
     """`held` is what the gateway has now. It decides names and priorities, but no verdict."""
     root = str(held.rows.get(BINDINGS, {}).get("spdIngressPolicyGroupName", ""))
-    anew = renewal is Renewal.EVERYTHING
+    in_place, anew = renewal is Renewal.NOTHING, renewal is Renewal.EVERYTHING
     pool = Pool(generation_of(root) ^ anew)
     tunnels = Tunnels(pool, file, file.gateways[gateway], keyring)
-    entries, rules = compile_rules(pool, tunnels, file, gateway)
+    rule_rows = RuleRows(pool, held, in_place=in_place)
+    entries, rules = compile_rules(pool, rule_rows, tunnels, file, gateway)
 
     tree = groups.build(entries) if anew else groups.rearrange(held, root, entries)
-    ingress, egress = groups.emit(pool, tree, held, in_place=renewal is Renewal.NOTHING)
+    ingress, egress = groups.emit(pool, tree, held, in_place=in_place)
     pool.rows[BINDINGS] = {
         "spdIngressPolicyGroupName": ingress,
         "spdEgressPolicyGroupName": egress,

@@ -36,26 +36,30 @@ class Pool:
 
     def name(self, content: Hashable, avoid: Callable[[str], bool] = lambda name: False) -> str:
         """The name of `content`, and of nothing else in this pool."""
-        attempts = (self._hash(content, attempt, _NAME_BITS) for attempt in count())
-        names = (f"{NAME_PREFIX}{number:08x}" for number in attempts)
-        return next(name for name in names if not avoid(name) and self._claim(name, content))
+        for attempt in count():
+            name = f"{NAME_PREFIX}{self._hash(content, attempt, _NAME_BITS):08x}"
+            if not avoid(name) and self._claim(name, content):
+                break
+        return name
 
     def put(self, table: str, index: tuple[int | str, ...], row: Row) -> Key:
         key = Key(table, index)
         self.rows[key] = {name: value for name, value in row.items() if value != _DEFAULTS[name]}
         return key
 
-    def share(self, table: str, row: Row, owner: str = "") -> str:
-        """Add a row unless `owner` has an equal one, and return its name."""
-        name = self.name((table, owner, *row.values()))
+    def share(self, table: str, row: Row) -> str:
+        """Add a row unless there is an equal one, and return its name."""
+        name = self.name((table, *row.values()))
         self.put(table, (name,), row)
         return name
 
     def share_classifier(self, row: Row) -> Key:
         content = tuple(row.values())
-        attempts = (self._hash(content, attempt, _ID_BITS) for attempt in count())
-        ids = (OWN_CLASSIFIERS.start + number for number in attempts)
-        return self.put(CLASSIFIERS, (next(id_ for id_ in ids if self._claim(id_, content)),), row)
+        for attempt in count():
+            number = OWN_CLASSIFIERS.start + self._hash(content, attempt, _ID_BITS)
+            if self._claim(number, content):
+                break
+        return self.put(CLASSIFIERS, (number,), row)
 
     def _hash(self, content: Hashable, attempt: int, bits: int) -> int:
         number = int.from_bytes(digest((attempt, content), 4))

@@ -159,7 +159,8 @@ class Addresses:
 
     @property
     def families(self) -> set[int]:
-        return {self.spans[0].family, self.spans[-1].family} if self.spans else set()
+        spans = self.spans
+        return {family_of(spans[0].first), family_of(spans[-1].first)} if spans else set()
 
     def prefixes(self) -> list[Span]:
         return [prefix for span in self.spans for prefix in span.prefixes()]

@@ -73,16 +73,21 @@ class Objects:
 
     def hosts(self, node: Node) -> Hosts:
         """The `from` or the `to` of a rule."""
-        items = _entries(node)
-        others = [item for item in items if fields.text(item).lower() != "self"]
-        addresses = self._addresses(Node(node.line, others))
-        hosts = Hosts(addresses, len(others) < len(items), ", ".join(map(fields.text, items)))
-        if not hosts.addresses and not hosts.local:
+        if isinstance(node.value, str) and node.value.lower() != "self":
+            hosts = Hosts(fields.parsed(node, self._named_addresses), False, node.value)
+        else:
+            items = _entries(node)
+            others = [item for item in items if fields.text(item).lower() != "self"]
+            addresses = self._addresses(Node(node.line, others))
+            hosts = Hosts(addresses, len(others) < len(items), ", ".join(map(fields.text, items)))
+        if not hosts.addresses.spans and not hosts.local:
             cause = f"{quote(hosts.text)} holds no address."
             raise MisplacedError(node.line, cause, "Give it networks.")
         return hosts
 
     def service(self, node: Node) -> Service:
+        if isinstance(node.value, str):
+            return Service(fields.parsed(node, self._named_ports), node.value)
         return Service(self._ports(node), ", ".join(map(fields.text, _entries(node))))
 
     def tagged(self, word: str) -> list[str]:

@@ -44,7 +44,8 @@ def load_manifest(blob: bytes) -> Manifest:
 
 
 def _dump(**content: object) -> bytes:
-    text = json.dumps({"format": _FORMAT, **content}, separators=(",", ":"), default=_tagged)
+    encoder = json.JSONEncoder(check_circular=False, separators=(",", ":"), default=_tagged)
+    text = encoder.encode({"format": _FORMAT, **content})
     return zlib.compress(text.encode(), level=1)
 
 

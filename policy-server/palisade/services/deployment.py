@@ -11,7 +11,7 @@ from palisade.graph import Graph
 from palisade.manifest import DeployedRule, Manifest
 from palisade.policy import checks
 from palisade.policy.model import PolicyFile
-from palisade.rows import BINDINGS, ENDPOINTS, OWN_NAME
+from palisade.rows import BINDINGS, ENDPOINTS, OWN_NAME, RULES, Key
 from palisade.sequences import longest_rising
 from palisade.services import fleet
 from palisade.services.keys import Keys
@@ -94,10 +94,17 @@ class Deployment:
         self, gateway: Enrolled, before: push.Holding, plan: push.Plan, rows: int, pdus: int
     ) -> GatewayChange:
         manifest = plan.program.manifest
+
+        def is_rewritten(rule: DeployedRule) -> bool:
+            """Its words may stay while a network or a service that it names changes."""
+            keys = (Key(RULES, (name,)) for name in rule.rows)
+            return any(before.rows.get(key) != plan.program.rows[key] for key in keys)
+
+        deployed = self._store.manifest(gateway).rules
         return GatewayChange(
             gateway.name,
             warning=_warning(before.head, manifest),
-            rules=tuple(_rule_changes(self._store.manifest(gateway).rules, manifest.rules)),
+            rules=tuple(_rule_changes(deployed, manifest.rules, is_rewritten)),
             rows=rows,
             pdus=pdus,
             script_rows=tuple(map(str, script_rows(plan.held))),
@@ -138,14 +145,22 @@ def _bound_by_scripts(holding: push.Holding) -> tuple[str, ...]:
     return tuple(sorted(name for name in names if not OWN_NAME.fullmatch(name)))
 
 
-def _rule_changes(old: list[DeployedRule], new: list[DeployedRule]) -> Iterator[RuleChange]:
+def _rule_changes(
+    old: list[DeployedRule], new: list[DeployedRule], is_rewritten: Callable[[DeployedRule], bool]
+) -> Iterator[RuleChange]:
     gone = {(rule.policy, rule.name): (position, rule) for position, rule in enumerate(old)}
     common = [gone[key][0] for rule in new if (key := (rule.policy, rule.name)) in gone]
     in_order = {common[at] for at in longest_rising(common)}
     for rule in new:
         position, before = gone.pop((rule.policy, rule.name), (-1, None))
-        if before != rule or position not in in_order:
-            change = "added" if before is None else "changed" if before != rule else "moved"
-            yield RuleChange(change, rule.policy, rule.name, rule.summary)
+        if before is None:
+            change = "added"
+        elif before != rule or is_rewritten(rule):
+            change = "changed"
+        elif position not in in_order:
+            change = "moved"
+        else:
+            continue
+        yield RuleChange(change, rule.policy, rule.name, rule.summary)
     for _, rule in gone.values():
         yield RuleChange("removed", rule.policy, rule.name, rule.summary)

@@ -13,7 +13,7 @@ from palisade.policy.fields import check_host_name
 from palisade.rows import BINDINGS, ENDPOINTS
 from palisade.services import fleet
 from palisade.services.store import Enrolled, Store
-from palisade.snmp.agent import Agent
+from palisade.snmp.agent import Agent, next_serial
 from palisade.snmp.errors import GatewayError
 from palisade.snmp.session import Manager
 from palisade.snmp.usm import AUTH_PROTOCOLS, PRIV_PROTOCOLS, Credentials, Login
@@ -60,7 +60,7 @@ def release(store: Store, gateway: Enrolled, progress: push.Progress) -> None:
 
     async def job(gateway: Enrolled, agent: Agent) -> None:
         head = await agent.head()
-        serial = await agent.commit(head.serial, encode_value("palisadeRelease", "release"))
+        await agent.commit(head.serial, encode_value("palisadeRelease", "release"))
         store.forget_deployment(gateway)
         rows = store.recall_rows(gateway, head.digest)
         if rows is None:
@@ -68,7 +68,7 @@ def release(store: Store, gateway: Enrolled, progress: push.Progress) -> None:
         else:
             rows = {key: row for key, row in rows.items() if key.table != ENDPOINTS}
             rows[BINDINGS] = await agent.read_bindings()
-            holding = push.Holding(head._replace(serial=serial), rows)
+            holding = push.Holding(head._replace(serial=next_serial(head.serial)), rows)
         nothing = Program({BINDINGS: {}}, Manifest())
         await push.push(agent, holding, lambda held, renewal: nothing, progress)
 

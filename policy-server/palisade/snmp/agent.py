@@ -1,7 +1,7 @@
 """Reading a gateway's agent, and changing it exactly once over a network that loses datagrams."""
 
+import asyncio
 import secrets
-import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -23,11 +23,16 @@ LARGEST_PDU = 15_000
 SMALLEST_PDU = 900  # with all headers, this needs no fragments on any IPv6 path
 
 _SET_WAIT = 1.0
+_LONGEST_SET = 60.0
 _SET_ATTEMPTS = 6
+_AFTERMATH = ("palisadeChangeSerial", "palisadeChangeTag", "palisadeLastError")
 _BUSY = (1.0, 1.0, 2.0, 2.0, 4.0, 5.0, 5.0)  # snmpd answers nothing while a SET is in progress
 _TYPICAL_VARBIND = 50
 _MAX_ROWS = 2_000_000
-_SERIALS = 1 << 31
+
+
+def next_serial(serial: int) -> int:
+    return (serial + 1) % (1 << 31)
 
 
 class ShrunkError(Exception):
@@ -42,7 +47,7 @@ class OvertakenError(GatewayError):
             "something else changed the gateway meanwhile, so the work stopped there.\n"
             "Run the command again once the other change is done."
         )
-        self.by_us = by_us  # by a SET of ours that was delayed, and had been given up
+        self.by_us = by_us  # by another SET of ours, so it is safe to read again and go on
 
 
 class Head(NamedTuple):
@@ -74,9 +79,11 @@ class Agent:
     def __init__(self, session: Session) -> None:
         self.pdu_size = LARGEST_PDU
         self.pdus_sent = 0
+        self.steady = True  # no SET has gone wrong, so it may pay to have two in flight
         self._session = session
         self._author = secrets.token_bytes(8)
         self._losses = 0
+        self._has_answered = False
 
     async def get(self, *names: str, waits: Sequence[float] = PATIENCE) -> Row:
         """The values of scalars, all of one moment."""
@@ -134,54 +141,72 @@ class Agent:
                     rows |= await self.walk(table, settable)
         return {key: _without_defaults(row) for key, row in rows.items()}
 
-    async def commit(self, serial: int, changes: bytes) -> int:
-        """Make encoded changes once, if the gateway is still at `serial`. Returns the next.
+    async def commit(
+        self, serial: int, changes: bytes, *, behind: asyncio.Future[None] | None = None
+    ) -> None:
+        """Make encoded changes once, if the gateway is at `serial`.
 
-        The serial makes a repeated SET harmless, and the tag tells whose SET took effect.
+        The serial makes a repeated SET harmless, and the tag tells whose SET took effect. A SET may
+        be sent `behind` a commit that is still in flight, but only if it does no harm without that
+        one, whose serial another manager's SET could take.
         """
         self.pdus_sent += 1
-        tag = self._author + self.pdus_sent.to_bytes(4)
+        number = self.pdus_sent
+        tag = self._author + number.to_bytes(4)
         pdu = (
             varbinds.encode_value("palisadeChangeSerial", serial)
             + varbinds.encode_value("palisadeChangeTag", tag)
             + changes
         )
-        for _ in range(_SET_ATTEMPTS):
-            response = await self._session.request(codec.SET, pdu, [_SET_WAIT])
+        for attempt in range(_SET_ATTEMPTS):
+            response, (present, last_tag, reason) = await self._set(pdu, behind)
             if response and response.status == "noError":
-                return (serial + 1) % _SERIALS
-
-            asked = time.monotonic()
-            values: dict[str, Any] = await self.get(
-                "palisadeChangeSerial", "palisadeChangeTag", "palisadeLastError", waits=_BUSY
-            )
-            present, last_tag, reason = values.values()
-            was_busy = time.monotonic() - asked > _SET_WAIT / 4
-            shrunk = self._adapt(len(changes), response, was_busy=was_busy)
+                return
+            self.steady = False
+            shrunk = self._adapt(len(changes), response)
             if last_tag == tag:
-                return (serial + 1) % _SERIALS
+                return
             if present != serial:
-                raise OvertakenError(by_us=last_tag.startswith(self._author))
+                ours = last_tag.startswith(self._author)
+                raise OvertakenError(by_us=ours and (last_tag < tag or response is None))
             if shrunk:
                 raise ShrunkError
-            if response:
+            # With a neighbour in flight, the refusal or its reason may be due to that one.
+            if response and (attempt or not (behind or self.pdus_sent > number)):
                 raise self._refusal(response, reason)
         raise GatewayError(
             f"snmpd at {self._session.endpoint} answers reads, but no SET.\n"
             "See its log, and the agent's."
         )
 
-    def _adapt(self, size: int, response: Response | None, *, was_busy: bool) -> bool:
+    async def _set(
+        self, pdu: bytes, behind: asyncio.Future[None] | None
+    ) -> tuple[Response | None, tuple[Any, ...]]:
+        """The response, if any; and unless that is a success, the serial, tag and last error."""
+        answer = asyncio.create_task(self._session.request(codec.SET, pdu, [_LONGEST_SET]))
+        try:
+            if behind:
+                await asyncio.shield(behind)
+            await asyncio.wait([answer], timeout=_SET_WAIT)
+            if answer.done() and (response := answer.result()) and response.status == "noError":
+                return response, (None, None, None)
+            # snmpd answers in order, so after this a response that has not come never will.
+            state = await self.get(*_AFTERMATH, waits=_BUSY)
+            return answer.result() if answer.done() else None, tuple(state.values())
+        finally:
+            answer.cancel()
+
+    def _adapt(self, size: int, response: Response | None) -> bool:
         """Lower `pdu_size` if the fate of a SET of that size calls for it."""
         before = self.pdu_size
         if size <= SMALLEST_PDU:
             return False
-        if response and response.status == "tooBig":
-            self.pdu_size = max(min(size, before) // 2, SMALLEST_PDU)
-        elif response is None and not was_busy:
+        if response is None:
             self._losses += 1
             if self._losses > 1:  # perhaps the path drops fragments
                 self.pdu_size = SMALLEST_PDU
+        elif response.status == "tooBig":
+            self.pdu_size = max(min(size, before) // 2, SMALLEST_PDU)
         return self.pdu_size < before
 
     async def _read_on(self, oids: list[bytes], repetitions: int) -> list[VarBind]:
@@ -205,6 +230,7 @@ class Agent:
         response = await self._session.request(kind, request, waits, repetitions=repetitions)
         if response is None:
             raise await self._diagnose_silence()
+        self._has_answered = True
         if response.status == "genErr":
             raise self._absent()
         if response.status != "noError":
@@ -223,7 +249,8 @@ class Agent:
         if await self._session.request(codec.GET, b"", PATIENCE[:1]):
             return self._absent()
         if await self._session.request(codec.GET, b"", PATIENCE[:1], encrypted=False):
-            return self._session.wrong_privacy()
+            # That is refused at once, even while snmpd waits for the agent to finish a SET.
+            return self._absent() if self._has_answered else self._session.wrong_privacy()
         return self._session.silence()
 
     def _absent(self) -> AgentAbsentError:

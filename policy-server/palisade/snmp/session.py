@@ -43,6 +43,9 @@ class _Report(NamedTuple):
     engine_id: bytes
 
 
+_Answers = asyncio.Queue[Response | _Report | OSError]
+
+
 class _Carrier:
     """Stands in for pysnmp's transport dispatcher. Its "addresses" are sessions.
 
@@ -90,7 +93,7 @@ class Manager:
 
 
 class Session(asyncio.DatagramProtocol):
-    """One request at a time to one snmpd: `discover`, `sign_in`, and then `request`."""
+    """A conversation with one snmpd: `discover`, `sign_in`, and then `request`."""
 
     transport: asyncio.DatagramTransport
 
@@ -98,14 +101,14 @@ class Session(asyncio.DatagramProtocol):
         self.endpoint = endpoint
         self._manager = manager
         self._credentials: Credentials | None = None
-        self._answers: asyncio.Queue[Response | _Report | OSError] = asyncio.Queue()
+        self._discovery: _Answers = asyncio.Queue()
 
     async def discover(self) -> bytes:
         """Ask snmpd for its engine ID."""
         pdu = rfc1905.GetRequestPDU()
         v2c.apiPDU.set_defaults(pdu)
         for wait in PATIENCE:
-            answer = await self._exchange(pdu, wait, _AUTH_PRIV)
+            answer = await self._exchange(pdu, _AUTH_PRIV, self._discovery, wait)
             if isinstance(answer, _Report):
                 return answer.engine_id
             if isinstance(answer, OSError):
@@ -141,11 +144,11 @@ class Session(asyncio.DatagramProtocol):
         """Send once for each of `waits`, until any sending is answered. None if none is."""
         pdu = codec.request(kind, secrets.randbits(31), varbinds, repetitions)
         level = _AUTH_PRIV if encrypted else _AUTH_ONLY
-        self._answers = asyncio.Queue()  # late answers to earlier requests go to the old one
+        answers: _Answers = asyncio.Queue()
         for wait in waits:
-            answer = await self._exchange(pdu, wait, level)
+            answer = await self._exchange(pdu, level, answers, wait)
             if isinstance(answer, _Report) and answer.indication is errind.notInTimeWindow:
-                answer = await self._exchange(pdu, wait, level)  # the report has set our clock
+                answer = await self._exchange(pdu, level, answers, wait)  # it has set our clock
             if isinstance(answer, Response):
                 return answer
             if isinstance(answer, _Report):
@@ -161,12 +164,12 @@ class Session(asyncio.DatagramProtocol):
 
     def wrong_privacy(self) -> CredentialsError:
         return CredentialsError(
-            f"snmpd at {self.endpoint} cannot decrypt our requests.\n"
-            "Check the privacy passphrase and protocol."
+            f"snmpd at {self.endpoint} answers only requests that are not encrypted.\n"
+            "Check the privacy passphrase and protocol. If they are right, the agent may hang."
         )
 
     async def _exchange(
-        self, pdu: Any, wait: float, level: int
+        self, pdu: Any, level: int, answers: _Answers, wait: float
     ) -> Response | _Report | OSError | None:
         user = self._credentials.user.encode() if self._credentials else b""
         engine = self._manager.engine
@@ -175,13 +178,13 @@ class Session(asyncio.DatagramProtocol):
                 *(engine, _UDP, self, _SNMP_V3, _USM, user, level, None, b"", 1, pdu),
                 expectResponse=True,
                 cbFun=self._answered,
-                cbCtx=self._answers,
+                cbCtx=answers,
             )
         with suppress(TimeoutError):
             async with asyncio.timeout(wait):
-                return await self._answers.get()
+                return await answers.get()
         # Work for another gateway may have held the loop while the answer waited.
-        return None if self._answers.empty() else self._answers.get_nowait()
+        return None if answers.empty() else answers.get_nowait()
 
     def _answered(self, *arguments: Any) -> None:
         *_, pdu, status, _handle, answers = arguments
@@ -221,4 +224,4 @@ class Session(asyncio.DatagramProtocol):
     def error_received(self, exc: Exception) -> None:
         # Later on, a closed port may be snmpd restarting, which is worth waiting for.
         if self._credentials is None and isinstance(exc, OSError):
-            self._answers.put_nowait(exc)
+            self._discovery.put_nowait(exc)
