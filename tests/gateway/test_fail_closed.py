@@ -1,5 +1,6 @@
 """Whatever dies or is flushed under traffic, nothing leaks, and the traffic comes back unaided."""
 
+import contextlib
 from signal import SIGCONT, SIGSTOP
 
 import pytest
@@ -73,3 +74,35 @@ def test_a_gateway_reboots(protected, stream, name):
     flowing(stream, "sent")
     assert_nothing_leaks(protected)
     start_daemons([gateway])
+
+
+@contextlib.contextmanager
+def lan_down(gateway):
+    """Without its LAN, a gateway routes what it decrypts back out of wan."""
+    gateway.ip("link set lan down")
+    try:
+        yield
+    finally:
+        gateway.replug("lan")
+
+
+def test_a_lan_that_is_down_does_not_turn_traffic_back_in_clear(protected, family):
+    with protected.converse(Flow(family.lan, family.oslo, "udp/5000")) as talk:
+        assert talk.send().replied
+        for name, send, sender in ("oslo", talk.send, "paris"), ("paris", talk.send_back, "oslo"):
+            with lan_down(protected[name]):
+                outcome = send()
+            assert (outcome.verdict, outcome.esp) == ("dropped", {sender})
+
+
+@pytest.mark.parametrize("kind", ["static"], indirect=True)
+def test_a_gateway_with_one_interface_may_opt_to_turn_traffic_back(protected):
+    oslo = protected["oslo"]
+    oslo.agent.argv += ["--hairpin", "wan"]
+    try:
+        oslo.agent.restart()
+        with lan_down(oslo):
+            assert protected.probe(SECRET).clear == {"oslo"}
+    finally:
+        del oslo.agent.argv[-2:]
+        oslo.agent.restart()
