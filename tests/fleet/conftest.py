@@ -1,6 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.fleet.support")
+pytest.register_assert_rewrite("tests.fleet.support", "tests.server.support")
 
 from .support import Palisade  # noqa: E402
 

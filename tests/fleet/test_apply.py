@@ -104,7 +104,9 @@ def test_plan_and_a_declined_apply_change_nothing(palisade, site, paris):
     assert paris.snmp.get("palisadeChangeSerial.0") == serial
     assert palisade("export").stdout == first
 
-    assert f"sent {planned['rows']} rows in 1 PDU" in palisade("apply", file, stdin="y\n").stdout
+    applied = palisade("apply", file, stdin="y\n")
+    assert f"sent {planned['rows']} rows in 1 PDU" in applied.stdout
+    assert applied.stderr.count("SSH to") == 1
     assert site.verdict(LAN, FAR, "tcp/81") == "clear"
     assert palisade("export").stdout == file.read_text()
 

@@ -88,7 +88,7 @@ def test_too_big_halves_the_pdus_until_they_pass(palisade, site, paris, monkeypa
 
     async def limited(session, kind, varbinds, *arguments, **options):
         if len(varbinds) > 5000:
-            return Response("tooBig", 0, b"")
+            return Response("tooBig", b"")
         passed.append(len(varbinds))
         return await request(session, kind, varbinds, *arguments, **options)
 
@@ -174,8 +174,10 @@ def test_an_apply_stops_when_a_script_changes_the_gateway_under_it(palisade, sit
 
 
 def test_the_switch_is_not_made_when_a_script_takes_the_place_of_the_set_before(
-    palisade, site, path
+    palisade, site, path, monkeypatch
 ):
+    """The SET that is lost holds only members, so the gateway would take the switch without it."""
+    monkeypatch.setattr("palisade.snmp.agent.LARGEST_PDU", 6000)
     palisade("gateway", "release", "paris")  # so that the switch is the last PDU
     rules = [*numbered_rules(250), WEB]
     (planned,) = json.loads(palisade("plan", "--json", palisade.file(rules)).stdout)["gateways"]

@@ -9,6 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from palisade.cli import main
+from palisade.services.gateways import parse_endpoint
 
 EXAMPLE = Path(__file__).parents[2] / "examples/two-sites.yaml"
 
@@ -112,3 +113,17 @@ def test_bad_input_gets_a_cause_and_a_mend(run, arguments, stdin, words):
     assert (result.exit_code, result.stdout) == (1, "")
     assert words in result.stderr
     assert len(result.stderr.splitlines()) == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "endpoint"),
+    [
+        ("gw.example", ("gw.example", 161)),
+        ("192.0.2.1:1161", ("192.0.2.1", 1161)),
+        ("2001:db8::1:161", ("2001:db8::1:161", 161)),
+        ("[2001:db8::1]:1161", ("2001:db8::1", 1161)),
+        ("[fe80::1%eth0]", ("fe80::1%eth0", 161)),
+    ],
+)
+def test_an_address_may_have_a_port(text, endpoint):
+    assert parse_endpoint(text, 161) == endpoint

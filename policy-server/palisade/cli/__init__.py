@@ -216,14 +216,16 @@ def apply(file: Path, yes: bool, as_json: bool) -> None:
     from palisade.policy import reader
 
     policy = reader.load(file)
+    asked = False
     with _services() as services:
         if not yes:
             planned = services.plan(policy, output.progress)
-            if any(change.rows or change.error for change in planned.gateways):
+            asked = any(change.rows or change.error for change in planned.gateways)
+            if asked:
                 output.proposal(planned)
                 _confirm()
         report = services.apply(policy, output.progress)
-    output.deployment(report, as_json=as_json)
+    output.deployment(report, as_json=as_json, warn=not asked)
     sys.exit(0 if report.ok else 1)
 
 

@@ -69,12 +69,12 @@ def proposal(report: DeploymentReport) -> None:
     _troubles(report)
 
 
-def deployment(report: DeploymentReport, *, as_json: bool) -> None:
+def deployment(report: DeploymentReport, *, as_json: bool, warn: bool = True) -> None:
     if as_json:
         print_json({"ok": report.ok, **_plain(report)})
     else:
         _print(_changes(report))
-    _troubles(report)
+    _troubles(report, warn=warn)
 
 
 def statuses(found: Sequence[GatewayStatus], *, in_full: bool) -> None:
@@ -124,12 +124,13 @@ def _details(change: GatewayChange, *, applied: bool) -> Iterator[str]:
         yield from (f"  {line}" for line in _shortened(change.script_rows))
 
 
-def _troubles(report: DeploymentReport) -> None:
-    warnings(report.warnings)
+def _troubles(report: DeploymentReport, *, warn: bool = True) -> None:
+    warnings(report.warnings if warn else ())
     for change in report.gateways:
-        for kind, text in ("warning", change.warning), ("error", change.error):
-            if text:
-                note(f"{kind}: gateway {quote(change.name)}: {text}")
+        if change.warning and warn:
+            note(f"warning: gateway {quote(change.name)}: {change.warning}")
+        if change.error:
+            note(f"error: gateway {quote(change.name)}: {change.error}")
 
 
 def _agent(agent: AgentStatus) -> Iterator[str]:

@@ -34,7 +34,6 @@ def format_endpoint(host: str, port: int) -> str:
 
 class Response(NamedTuple):
     status: str  # noError, or the name of the error
-    position: int  # of the varbind at fault, from 1
     varbinds: bytes
 
 
@@ -192,7 +191,7 @@ class Session(asyncio.DatagramProtocol):
             engine_id = bytes(self._manager.last_report["securityEngineId"])
             answers.put_nowait(_Report(status.get("errorIndication"), engine_id))
         else:
-            answers.put_nowait(Response(pdu[1].prettyPrint(), int(pdu[2]), bytes(pdu[3])))
+            answers.put_nowait(Response(pdu[1].prettyPrint(), bytes(pdu[3])))
 
     def _explain(self, indication: Any) -> GatewayError:
         snmpd = f"snmpd at {self.endpoint}"
