@@ -104,9 +104,18 @@ def test_plan_and_a_declined_apply_change_nothing(palisade, site, paris):
     assert paris.snmp.get("palisadeChangeSerial.0") == serial
     assert palisade("export").stdout == first
 
-    assert f"sent {planned['rows']} rows in 1 PDU" in palisade("apply", file, stdin="y\n").stdout
+    applied = palisade("apply", file, stdin="y\n")
+    assert f"sent {planned['rows']} rows in 1 PDU" in applied.stdout
+    assert applied.stderr.count("SSH to") == 1
     assert site.verdict(LAN, FAR, "tcp/81") == "clear"
     assert palisade("export").stdout == file.read_text()
+
+
+def test_plan_shows_the_rules_that_a_changed_network_reaches(palisade, paris):
+    rules = [WEB, rule("office", source="office")]
+    palisade.apply(rules, networks={"office": "10.1.0.0/25"})
+    plan = palisade("plan", palisade.file(rules, networks={"office": "10.1.0.0/26"}))
+    assert plan.stdout.splitlines()[1:] == ["  ~ main/office: accept: any from office to any"]
 
 
 def test_only_the_difference_is_sent_and_no_walk_is_needed(palisade, site, paris):
