@@ -1,5 +1,7 @@
 """These tests know the agent only by SNMP and by packets. Each runs on every back end."""
 
+import re
+
 import pytest
 
 from palisade_lab import Flow, sites
@@ -27,7 +29,20 @@ class Iptables:
             gateway.run(f"{program}-restore -w", stdin="*mangle\nCOMMIT\n")
 
 
-@pytest.fixture(scope="session", params=[Iptables()], ids=lambda backend: backend.name)
+class Nftables:
+    name = "nftables"
+    follows_any_dnat = True
+
+    def rules(self, gateway):
+        listed = gateway.run("nft --stateless list ruleset")
+        tables = re.findall(r"^table ip6? palisade \{$(.*?)^\}", listed, re.MULTILINE | re.DOTALL)
+        return [line for table in tables for line in table.splitlines() if line.startswith("\t\t")]
+
+    def flush(self, gateway):
+        gateway.run("nft flush table ip palisade; delete table ip6 palisade")
+
+
+@pytest.fixture(scope="session", params=[Iptables(), Nftables()], ids=lambda backend: backend.name)
 def backend(request):
     return request.param
 
