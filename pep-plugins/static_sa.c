@@ -292,7 +292,8 @@ static const struct table_rules action_rules = {
 
 const struct plugin static_sa_plugin = {
     .table = &ipsaSaPreconfiguredActionTable,
-    .rules = (const struct table_rules *const[]){&action_rules, &ah_transform_rules, &esp_transform_rules, &ipcomp_transform_rules,
+    .rules = (const struct table_rules *const[]){&action_rules, &ah_transform_rules,
+                                                 &esp_transform_rules, &ipcomp_transform_rules,
                                                  &credential_rules, &peer_rules, NULL},
     .action = lower,
     .check_tunnels = check_tunnels,

@@ -1,11 +1,17 @@
 #include "daemon/commit.h"
 
 #include "daemon/bindings.h"
+#include "ipsec/monitor.h"
 #include "mib.h"
 
 #include <string.h>
 
 enum { FORSAKEN_AFTER_SECONDS = 30 };
+
+struct order {
+    unsigned tunnel;
+    enum tunnel_command command;
+};
 
 struct commit {
     struct transaction *transaction;
@@ -13,6 +19,7 @@ struct commit {
     size_t first_position;    /* of the bindings that go into the transaction */
     size_t relevant_position; /* of a row that the plan depends on */
     size_t release_position;
+    GArray *orders; /* struct order: they cannot be undone, so they wait for the end */
     struct plan *plan; /* NULL if the one in force still holds */
     bool applied;
     gint64 last_heard;
@@ -26,6 +33,7 @@ void commit_begin(struct agent *agent)
         .transaction = transaction_new(agent->store),
         .stamp = {.serial = (agent->ledger.stamp.serial + 1) & INT32_MAX},
         .former_stamp = agent->ledger.stamp,
+        .orders = g_array_new(FALSE, FALSE, sizeof(struct order)),
         .last_heard = g_get_monotonic_time(),
     };
 }
@@ -35,6 +43,11 @@ void commit_end(struct agent *agent)
     struct commit *commit = g_steal_pointer(&agent->commit);
     if (commit == NULL)
         return;
+    for (unsigned i = 0; commit->applied && i < commit->orders->len; i++) {
+        const struct order *order = &g_array_index(commit->orders, struct order, i);
+        ipsec_command(agent->enforcer.ipsec, order->tunnel, order->command);
+    }
+    g_array_unref(commit->orders);
     g_clear_pointer(&commit->plan, plan_free);
     transaction_free(commit->transaction);
     g_free(commit);
@@ -53,6 +66,20 @@ static bool check_open(const struct agent *agent, struct fault *fault)
                                       "snmpd left the SET waiting too long. Send it again.");
 }
 
+static bool put_order(struct agent *agent, struct order order, struct fault *fault)
+{
+    struct ipsec *ipsec = agent->enforcer.ipsec;
+    if (!ipsec_has_tunnel(ipsec, order.tunnel))
+        return refuse_as(fault, REFUSAL_NO_CREATION, NULL, &palisadeTunnelCommand,
+                         "no tunnel has the index %u. Look it up in palisadeTunnelAction.",
+                         order.tunnel);
+    const char *objection = ipsec_objection(ipsec, order.tunnel, order.command);
+    if (objection != NULL)
+        return refuse(fault, NULL, &palisadeTunnelCommand, "%s", objection);
+    g_array_append_val(agent->commit->orders, order);
+    return true;
+}
+
 bool commit_put(struct agent *agent, const struct column *column, const struct key *key,
                 struct value value, size_t position, struct fault *fault)
 {
@@ -60,6 +87,9 @@ bool commit_put(struct agent *agent, const struct column *column, const struct k
     if (!check_value(agent->store, column, key, value, fault))
         return false;
 
+    if (column == &palisadeTunnelCommand)
+        return put_order(agent, (struct order){key->ids[0], (enum tunnel_command)value.number},
+                         fault);
     if (column == &palisadeChangeSerial)
         return value.number == commit->former_stamp.serial ||
                refuse(fault, NULL, column,

@@ -1,9 +1,8 @@
 /* Staging, settling and self-healing are all one audit: look at the kernel and at charon, and
  * mend what differs from the roster. */
-#include "ipsec/ipsec.h"
+#include "ipsec/ipsec_private.h"
 
 #include "base/error.h"
-#include "ipsec/charon.h"
 #include "ipsec/policies.h"
 #include "ipsec/static_sas.h"
 
@@ -12,18 +11,6 @@
 static const struct pace {
     int64_t min_ms, max_ms, cost_factor;
 } routine = {2000, 15000, 20}, prompt = {200, 2000, 4};
-
-struct ipsec {
-    struct marks marks;
-    struct xfrm *xfrm; /* NULL until it is needed, and while the kernel lacks it */
-    struct charon *charon;
-    struct ledger *ledger;
-    struct roster *roster; /* as last settled, or NULL */
-    bool staged;           /* something else was staged since then */
-
-    unsigned timer;
-    int64_t due_ms, cost_ms;
-};
 
 static void audit_settled(struct ipsec *ipsec);
 
@@ -53,6 +40,11 @@ static void schedule_audit(struct ipsec *ipsec, const struct pace *pace)
     ipsec->timer = g_timeout_add((unsigned)gap_ms, on_timer, ipsec);
 }
 
+void ipsec_audit_soon(struct ipsec *ipsec)
+{
+    schedule_audit(ipsec, &prompt);
+}
+
 static void on_charon_arrival(void *data)
 {
     schedule_audit(data, &prompt);
@@ -63,6 +55,9 @@ static void on_kernel_event(void *data, enum xfrm_event event, const struct kern
     struct ipsec *ipsec = data;
     if (ipsec->roster == NULL || ipsec->roster->tracked->len == 0)
         return;
+    ipsec->count_expires = 0;
+    if (event == XFRM_SA_EXPIRED || event == XFRM_SA_DELETED)
+        histories_meter(ipsec->histories, ipsec->roster, sa);
     if (event == XFRM_SA_EXPIRED && kernel_sa_is_static(sa))
         ledger_note_expiry(ipsec->ledger, sa->stamp);
 
@@ -81,7 +76,8 @@ struct ipsec *ipsec_new(const char *vici_path, const char *state_dir, const stru
     g_autofree char *ledger_path = g_build_filename(state_dir, "static-sas", NULL);
     struct ipsec *ipsec = g_new0(struct ipsec, 1);
     ipsec->marks = *marks;
-    ipsec->charon = charon_new(vici_path, on_charon_arrival, ipsec);
+    ipsec->charon = charon_new(vici_path, on_charon_arrival, monitor_note_event, ipsec);
+    ipsec->histories = histories_new();
     ipsec->ledger = ledger_load(ledger_path);
     return ipsec;
 }
@@ -93,6 +89,8 @@ void ipsec_free(struct ipsec *ipsec)
     cancel_audit(ipsec);
     roster_free(ipsec->roster);
     ledger_free(ipsec->ledger);
+    histories_free(ipsec->histories);
+    g_free(ipsec->repairs.latest);
     charon_free(ipsec->charon);
     xfrm_close(ipsec->xfrm);
     g_free(ipsec);
@@ -168,6 +166,7 @@ static void audit_settled(struct ipsec *ipsec)
     cancel_audit(ipsec);
     int64_t start = g_get_monotonic_time();
     bool more = audit(ipsec, ipsec->roster);
+    monitor_note_audit(ipsec);
     ipsec->cost_ms = (g_get_monotonic_time() - start) / 1000;
     log_new_problems(ipsec->roster);
     if (more || ipsec->roster->tracked->len > 0)
@@ -219,8 +218,11 @@ void ipsec_settle(struct ipsec *ipsec, GPtrArray *tunnels)
     for (unsigned i = 0; i < roster->tracked->len; i++) {
         struct tracked *tracked = roster->tracked->pdata[i];
         struct tracked *former = settled_like(ipsec, tracked->tunnel);
-        if (former != NULL)
+        if (former != NULL) {
             tracked->logged = g_steal_pointer(&former->logged);
+            tracked->gap = g_steal_pointer(&former->gap);
+            tracked->forget_replays = former->forget_replays;
+        }
     }
     roster_free(ipsec->roster);
     ipsec->roster = roster;
@@ -231,74 +233,4 @@ void ipsec_settle(struct ipsec *ipsec, GPtrArray *tunnels)
 bool ipsec_daemon_connected(const struct ipsec *ipsec)
 {
     return charon_is_connected(ipsec->charon);
-}
-
-static GArray *current_sas(struct ipsec *ipsec)
-{
-    GArray *sas = ipsec->xfrm != NULL ? xfrm_dump_sas(ipsec->xfrm, NULL) : NULL;
-    return sas != NULL ? sas : g_array_new(FALSE, FALSE, sizeof(struct kernel_sa));
-}
-
-static enum tunnel_state state_of(const struct ipsec *ipsec, const struct tracked *tracked,
-                                  const char **detail)
-{
-    *detail = tracked->found.problem;
-    if (*detail != NULL)
-        return TUNNEL_DOWN;
-    if (tracked_is_up(tracked))
-        return TUNNEL_UP;
-    if (tracked->connection != NULL)
-        return charon_tunnel_state(ipsec->charon, tracked, detail);
-    if (tracked->tunnel->kind == TUNNEL_STATIC)
-        return TUNNEL_CONNECTING; /* the audit that will restore its SAs is due */
-    *detail = "no packet can match its selectors; give both sides a prefix of the same family";
-    return TUNNEL_DOWN;
-}
-
-GArray *ipsec_tunnel_statuses(struct ipsec *ipsec)
-{
-    GArray *statuses = g_array_new(FALSE, FALSE, sizeof(struct tunnel_status));
-    if (ipsec->roster == NULL)
-        return statuses;
-    g_autoptr(GArray) sas = current_sas(ipsec);
-    roster_count_sas(ipsec->roster, sas);
-
-    for (unsigned i = 0; i < ipsec->roster->tracked->len; i++) {
-        const struct tracked *tracked = ipsec->roster->tracked->pdata[i];
-        const char *detail = NULL;
-        struct tunnel_status status = {.number = tracked->tunnel->number};
-        status.state = state_of(ipsec, tracked, &detail);
-        g_strlcpy(status.detail, detail != NULL ? detail : "", sizeof status.detail);
-        g_array_append_val(statuses, status);
-    }
-    return statuses;
-}
-
-GArray *ipsec_sa_statuses(struct ipsec *ipsec)
-{
-    GArray *statuses = g_array_new(FALSE, FALSE, sizeof(struct sa_status));
-    g_autoptr(GArray) sas = current_sas(ipsec);
-    uint64_t now = (uint64_t)g_get_real_time() / G_USEC_PER_SEC;
-
-    for (unsigned i = 0; ipsec->roster != NULL && i < sas->len; i++) {
-        const struct kernel_sa *sa = &g_array_index(sas, struct kernel_sa, i);
-        if (sa->cipher == NULL || roster_find(ipsec->roster, sa->tunnel) == NULL)
-            continue;
-        struct sa_status status = {
-            .tunnel = sa->tunnel,
-            .inbound = sa->inbound,
-            .spi = sa->spi,
-            .source = sa->source,
-            .destination = sa->destination,
-            .protocol = IPPROTO_ESP,
-            .transport = sa->transport,
-            .packets = sa->packets,
-            .octets = sa->octets,
-            .age = (uint32_t)(now - MIN(sa->added, now)),
-        };
-        g_autofree char *keywords = algorithms_keywords(sa->cipher, sa->key_bits, sa->integrity);
-        g_strlcpy(status.algorithms, keywords, sizeof status.algorithms);
-        g_array_append_val(statuses, status);
-    }
-    return statuses;
 }

@@ -15,20 +15,12 @@ enum tunnel_state { TUNNEL_IDLE = 1, TUNNEL_CONNECTING, TUNNEL_UP, TUNNEL_DOWN }
 struct tunnel_status {
     unsigned number;
     enum tunnel_state state;
-    char detail[256]; /* why it is down */
+    bool degraded;    /* up, but for only some pairs of its selectors */
+    char detail[256]; /* why it is down or degraded */
 };
 
-struct sa_status {
-    unsigned tunnel;
-    bool inbound;
-    uint32_t spi;
-    struct address source, destination;
-    uint8_t protocol;
-    bool transport;
-    char algorithms[64];
-    uint64_t packets, octets;
-    uint32_t age; /* seconds */
-};
+/* The values of palisadeTunnelCommand. */
+enum tunnel_command { COMMAND_NONE = 1, COMMAND_INITIATE, COMMAND_REKEY, COMMAND_CLEAR };
 
 /* Touches nothing until the first tunnels are given. The file "static-sas" in `state_dir` keeps
  * the ages and sequence numbers of static SAs. */
@@ -46,5 +38,6 @@ bool ipsec_stage(struct ipsec *ipsec, GPtrArray *tunnels, GError **error);
 void ipsec_settle(struct ipsec *ipsec, GPtrArray *tunnels);
 
 bool ipsec_daemon_connected(const struct ipsec *ipsec);
-GArray *ipsec_tunnel_statuses(struct ipsec *ipsec); /* struct tunnel_status, as last settled */
-GArray *ipsec_sa_statuses(struct ipsec *ipsec);     /* struct sa_status */
+
+/* struct tunnel_status, as last settled. Cheap: it reads the kernel only after a change. */
+GArray *ipsec_tunnel_statuses(struct ipsec *ipsec);

@@ -18,6 +18,8 @@ static const struct field {
     {"octets", offsetof(struct ledger_entry, octets)},
     {"stamp", offsetof(struct ledger_entry, stamp)},
     {"reserved", offsetof(struct ledger_entry, reserved)},
+    {"reserved-from", offsetof(struct ledger_entry, reserved_from)},
+    {"reserved-at", offsetof(struct ledger_entry, reserved_at)},
     {"expired", offsetof(struct ledger_entry, expired)},
     {"retired", offsetof(struct ledger_entry, retired)},
 };
@@ -139,8 +141,9 @@ void ledger_save(struct ledger *ledger)
     g_hash_table_foreach(ledger->slots, write_slot, text);
 
     g_autoptr(GError) error = NULL;
-    bool saved = g_file_set_contents_full(ledger->path, text->str, (gssize)text->len,
-                                          G_FILE_SET_CONTENTS_CONSISTENT, 0600, &error);
+    bool saved = g_file_set_contents_full(
+        ledger->path, text->str, (gssize)text->len,
+        G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0600, &error);
     if (!saved && !ledger->failing)
         g_warning("cannot record the state of static SAs: %s", error->message);
     ledger->failing = !saved;

@@ -13,6 +13,8 @@ struct ledger_entry {
     uint64_t octets;          /* carried by the present copy */
     uint64_t stamp;           /* of the present copy */
     uint64_t reserved;        /* no sequence number above this one was sent */
+    uint64_t reserved_from;   /* the sequence number when that was last raised */
+    uint64_t reserved_at;     /* and the time */
     uint64_t expired;         /* nonzero once the kernel has ended the SA */
     uint64_t retired;         /* when it ceased to be wanted, or 0 */
 };

@@ -35,6 +35,28 @@ static void visit_blocks(const struct visitor *visitor)
     }
 }
 
+/* A packet meets this if its destination is the tunnel's, but its source is not. */
+static void visit_stray(const struct visitor *visitor, struct tracked *tracked,
+                        const struct prefix *far)
+{
+    const struct marks *marks = &visitor->roster->marks;
+    struct kernel_policy policy = {
+        .id.mark = {marks_departure(marks, tracked->tunnel->number),
+                    marks->departure | marks->undecided},
+        .id.source.address = any_address(far->address.size),
+        .id.destination = *far,
+        .id.direction = XFRM_POLICY_OUT,
+        .priority = PRIORITY_STRAY,
+    };
+    visitor->visit(visitor, &policy, tracked);
+}
+
+static void require(struct kernel_policy *policy, const struct bundle *bundle)
+{
+    for (unsigned i = 0; i < BUNDLE_MAX; i++)
+        policy->protocols[i] = i < bundle->count ? bundle->sas[i].protocol : 0;
+}
+
 static void visit_pair(const struct visitor *visitor, struct tracked *tracked,
                        const struct prefix *near, const struct prefix *far)
 {
@@ -49,15 +71,18 @@ static void visit_pair(const struct visitor *visitor, struct tracked *tracked,
         .priority = PRIORITY_STATIC,
         .tunnel = tunnel->number,
         .transport = tunnel->transport,
+        .protocols = {IPPROTO_ESP},
     };
+    if (is_static)
+        require(&out, &tunnel->outbound);
     if (!tunnel->transport) {
         out.outer_source = local.size != 0 ? local : any_address(tunnel->peer.size);
         out.outer_destination = tunnel->peer;
     }
-    if (tunnel->outbound.spi != 0)
+    if (tunnel->outbound.count != 0)
         visitor->visit(visitor, &out, tracked);
 
-    if (!tunnel->transport && (!is_static || tunnel->outbound.spi != 0)) {
+    if (!tunnel->transport && (!is_static || tunnel->outbound.count != 0)) {
         /* This matches a mark that has every bit set, so the selectors alone choose. */
         struct kernel_policy undecided = out;
         undecided.id.mark.v = undecided.id.mark.m = departure | marks->undecided;
@@ -65,11 +90,14 @@ static void visit_pair(const struct visitor *visitor, struct tracked *tracked,
         visitor->visit(visitor, &undecided, tracked);
     }
 
-    if (tunnel->inbound.spi == 0)
+    if (tunnel->inbound.count == 0)
         return;
     struct kernel_policy in = out;
-    in.id = (struct policy_id){
-        {marks_arrival(marks, tunnel->number), marks->arrival}, *far, *near, XFRM_POLICY_IN};
+    in.id = (struct policy_id){{marks_arrival(marks, tunnel_arrival(tunnel)), marks->arrival},
+                               *far,
+                               *near,
+                               XFRM_POLICY_IN};
+    require(&in, &tunnel->inbound);
     in.outer_source = out.outer_destination;
     in.outer_destination = out.outer_source;
     visitor->visit(visitor, &in, tracked);
@@ -102,6 +130,8 @@ static void visit_tunnel(const struct visitor *visitor, struct tracked *tracked)
                 visit_pair(visitor, tracked, near, far);
         }
     }
+    for (unsigned i = 0; i < tunnel->remote_selectors->len; i++)
+        visit_stray(visitor, tracked, &g_array_index(tunnel->remote_selectors, struct prefix, i));
 }
 
 static void visit_all(const struct visitor *visitor)
@@ -140,6 +170,7 @@ static GHashTable *index_own(const GArray *policies)
 static bool same_effect(const struct kernel_policy *a, const struct kernel_policy *b)
 {
     return a->priority == b->priority && a->tunnel == b->tunnel && a->transport == b->transport &&
+           memcmp(a->protocols, b->protocols, sizeof a->protocols) == 0 &&
            address_equal(&a->outer_source, &b->outer_source) &&
            address_equal(&a->outer_destination, &b->outer_destination);
 }
@@ -148,10 +179,18 @@ static void install(const struct visitor *visitor, const struct kernel_policy *p
                     struct tracked *tracked)
 {
     const struct kernel_policy *existing = g_hash_table_lookup(visitor->existing, &policy->id);
-    g_autoptr(GError) error = NULL;
-    if ((existing != NULL && same_effect(existing, policy)) ||
-        xfrm_put_policy(visitor->xfrm, policy, &error))
+    if (existing != NULL && same_effect(existing, policy)) {
+        if (policy->priority == PRIORITY_STRAY && existing->used > tracked->found.stray.when)
+            tracked->found.stray = (struct stray){existing->used, policy->id.destination};
         return;
+    }
+    g_autoptr(GError) error = NULL;
+    if (xfrm_put_policy(visitor->xfrm, policy, &error)) {
+        /* In transport mode, another local address makes another policy. */
+        if (existing == NULL && tracked != NULL && tracked->was_sound && !policy->transport)
+            tracked_note_repair(tracked, "its XFRM policies");
+        return;
+    }
 
     if (tracked != NULL) {
         tracked_refuse(tracked, error);

@@ -7,6 +7,7 @@ static void tracked_free(void *data)
     struct tracked *tracked = data;
     g_free(tracked->child_name);
     g_free(tracked->logged);
+    g_free(tracked->gap);
     g_free(tracked->found.problem);
     g_free(tracked);
 }
@@ -65,12 +66,14 @@ void roster_count_sas(struct roster *roster, const GArray *sas)
     for (unsigned i = 0; i < roster->tracked->len; i++) {
         struct findings *found = &((struct tracked *)roster->tracked->pdata[i])->found;
         found->has_inbound = found->has_outbound = found->has_larval = false;
+        found->sa_count = 0;
     }
     for (unsigned i = 0; i < sas->len; i++) {
         const struct kernel_sa *sa = &g_array_index(sas, struct kernel_sa, i);
         struct tracked *tracked = roster_find(roster, sa->tunnel);
         if (tracked == NULL)
             continue;
+        tracked->found.sa_count += !sa->larval;
         if (sa->larval)
             tracked->found.has_larval = true;
         else if (sa->inbound)
@@ -90,9 +93,9 @@ bool tracked_is_usable(const struct tracked *tracked)
 bool tracked_is_up(const struct tracked *tracked)
 {
     const struct tunnel *tunnel = tracked->tunnel;
-    bool negotiated = tunnel->kind == TUNNEL_NEGOTIATED;
-    return tracked->found.has_inbound == (negotiated || tunnel->inbound.spi != 0) &&
-           tracked->found.has_outbound == (negotiated || tunnel->outbound.spi != 0);
+    if (tunnel->kind == TUNNEL_STATIC)
+        return tracked->found.sa_count == tunnel->inbound.count + tunnel->outbound.count;
+    return tracked->found.has_inbound && tracked->found.has_outbound;
 }
 
 void tracked_report(struct tracked *tracked, const char *format, ...)
@@ -103,6 +106,12 @@ void tracked_report(struct tracked *tracked, const char *format, ...)
     va_start(arguments, format);
     tracked->found.problem = g_strdup_vprintf(format, arguments);
     va_end(arguments);
+}
+
+void tracked_note_repair(struct tracked *tracked, const char *what)
+{
+    if (tracked->found.repair == NULL)
+        tracked->found.repair = what;
 }
 
 void tracked_refuse(struct tracked *tracked, const GError *error)

@@ -4,19 +4,29 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* The ledger is written once for half this many packets. An SA that is put back skips to the end
- * of what was reserved, so that the peer does not take its packets for replays. */
-enum { SEQUENCE_RESERVE = 1 << 18, DIGEST_DIGITS = 32 };
+/* An SA that is put back skips to the end of the sequence numbers that the ledger has reserved, so
+ * that the peer does not take its packets for replays. A reservation is renewed when half is used,
+ * and is sized to last for some minutes at the SA's recent rate. */
+enum { RESERVE_MIN = 1 << 20, RESERVE_MAX = 1 << 28, RESERVE_SECONDS = 240 };
+enum { DIGEST_DIGITS = 32 };
+
+/* An SA that goes into the kernel once the ledger is on disk. */
+struct addition {
+    struct tracked *tracked;
+    struct new_sa sa;
+    struct ledger_entry *entry;
+};
 
 struct sync {
     const struct marks *marks;
     struct xfrm *xfrm;
     struct ledger *ledger;
     GHashTable *unclaimed; /* the kernel's static SAs that no tunnel has claimed yet */
+    GArray *additions;
     uint64_t now;
 };
 
-/* Inbound SAs are told apart by SPI, and outbound ones by SPI and peer. */
+/* Inbound SAs are told apart by protocol and SPI, and outbound ones by their peer too. */
 static unsigned place_hash(const void *sa)
 {
     const struct kernel_sa *place = sa;
@@ -30,7 +40,7 @@ static gboolean place_equal(const void *first, const void *second)
 {
     const struct kernel_sa *a = first;
     const struct kernel_sa *b = second;
-    return a->spi == b->spi && a->inbound == b->inbound &&
+    return a->spi == b->spi && a->protocol == b->protocol && a->inbound == b->inbound &&
            (a->inbound || address_equal(&a->destination, &b->destination));
 }
 
@@ -66,10 +76,11 @@ static void add_key(GChecksum *digest, GBytes *key)
 static char *identify(const struct new_sa *sa)
 {
     const struct static_sa *settings = sa->settings;
-    g_autofree char *text = g_strdup_printf(
-        "%s %s %u %u %u ", sa->inbound ? "from" : "to",
-        address_format(sa->inbound ? &sa->source : &sa->destination).text, settings->spi,
-        settings->cipher->esp_number, settings->integrity ? settings->integrity->esp_number : 0);
+    g_autofree char *text =
+        g_strdup_printf("%s %s %u %u %u ", sa->inbound ? "from" : "to",
+                        address_format(sa->inbound ? &sa->source : &sa->destination).text,
+                        settings->spi, settings->cipher ? settings->cipher->esp_number : 0,
+                        settings->integrity ? settings->integrity->esp_number : 0);
 
     g_autoptr(GChecksum) digest = g_checksum_new(G_CHECKSUM_SHA256);
     g_checksum_update(digest, (const uint8_t *)text, -1);
@@ -83,48 +94,63 @@ static uint32_t stamp_of(const struct new_sa *sa, const char *id)
     const struct static_sa *settings = sa->settings;
     g_autofree char *text = g_strdup_printf(
         "%s %u %s %s %d %d %x/%x %x/%x %u %" G_GUINT64_FORMAT " %" G_GUINT64_FORMAT, id, sa->tunnel,
-        address_format(&sa->source).text, address_format(&sa->destination).text, sa->transport,
-        sa->clear_df, sa->mark.v, sa->mark.m, sa->set_mark.v, sa->set_mark.m,
-        settings->replay_window, settings->lifetime.seconds, settings->lifetime.octets);
+        address_format(&sa->source).text, address_format(&sa->destination).text,
+        sa->transport + (sa->transport && sa->any_family), sa->clear_df, sa->mark.v, sa->mark.m,
+        sa->set_mark.v, sa->set_mark.m, settings->replay_window, settings->lifetime.seconds,
+        settings->lifetime.octets);
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
     digest[8] = '\0';
     return (uint32_t)g_ascii_strtoull(digest, NULL, 16) | SA_STAMPED;
 }
 
-static struct new_sa describe(const struct tracked *tracked, bool inbound,
+static struct new_sa describe(const struct tracked *tracked, bool inbound, unsigned layer,
                               const struct marks *marks)
 {
     const struct tunnel *tunnel = tracked->tunnel;
+    const struct bundle *bundle = inbound ? &tunnel->inbound : &tunnel->outbound;
     struct new_sa sa = {.tunnel = tunnel->number, .inbound = inbound};
-    sa.transport = tunnel->transport;
+    sa.settings = &bundle->sas[layer];
+    sa.transport = tunnel->transport || layer > 0;
     if (inbound) {
-        sa.settings = &tunnel->inbound;
         sa.source = tunnel->peer;
         sa.destination = tracked->found.local;
-        sa.set_mark = (struct xfrm_mark){marks_arrival(marks, tunnel->number), marks->arrival};
+        sa.any_family = !sa.transport;
+        /* An inner SA could also be reached without the outer one, which may be the only one that
+         * authenticates; and a packet that was left uncompressed skips IPComp's. */
+        if (layer == bundle->count - 1)
+            sa.set_mark =
+                (struct xfrm_mark){marks_arrival(marks, tunnel_arrival(tunnel)), marks->arrival};
     } else {
-        sa.settings = &tunnel->outbound;
         sa.source = tracked->found.local;
         sa.destination = tunnel->peer;
+        sa.any_family = !tunnel->transport; /* each is looked up by the innermost packet */
         sa.mark = (struct xfrm_mark){marks_departure(marks, tunnel->number), marks->departure};
         sa.set_mark = (struct xfrm_mark){0, marks->all};
-        sa.clear_df = tunnel->clear_df;
+        sa.clear_df = tunnel->clear_df && !sa.transport;
     }
     return sa;
 }
 
-static void reserve_beyond(struct ledger_entry *entry, uint64_t sequence)
+static void reserve_beyond(struct ledger_entry *entry, uint64_t sequence, uint64_t count,
+                           uint64_t now)
 {
-    if (sequence + SEQUENCE_RESERVE / 2 > entry->reserved)
-        entry->reserved = MIN(sequence + SEQUENCE_RESERVE, UINT32_MAX);
+    entry->reserved = MIN(MAX(sequence + count, entry->reserved), UINT32_MAX);
+    entry->reserved_from = sequence;
+    entry->reserved_at = now;
 }
 
-static void observe(struct ledger_entry *entry, const struct kernel_sa *sa)
+static void observe(struct ledger_entry *entry, const struct kernel_sa *sa, uint64_t now)
 {
     if (entry->lifetime.octets != 0)
         entry->octets = sa->octets;
-    if (!sa->inbound)
-        reserve_beyond(entry, sa->sequence);
+    if (sa->inbound || entry->reserved == UINT32_MAX)
+        return;
+    uint64_t sent = sa->sequence - MIN(entry->reserved_from, sa->sequence);
+    if (sa->sequence + MAX(sent, RESERVE_MIN / 2) <= entry->reserved)
+        return;
+    uint64_t seconds = MAX(now - MIN(entry->reserved_at, now), 1);
+    reserve_beyond(entry, sa->sequence,
+                   CLAMP(sent * RESERVE_SECONDS / seconds, RESERVE_MIN, RESERVE_MAX), now);
 }
 
 /* Starts the SA's life if it is new, has come back, or was given another lifetime. */
@@ -147,57 +173,67 @@ static bool life_left(const struct ledger_entry *entry, uint64_t now, struct lif
            (limit.octets == 0 || left->octets != 0);
 }
 
-static void add(struct sync *sync, struct tracked *tracked, struct new_sa *sa,
-                struct ledger_entry *entry)
+static void plan_addition(struct sync *sync, struct tracked *tracked, struct new_sa sa,
+                          struct ledger_entry *entry)
 {
-    if (!sa->inbound)
-        sa->sequence = (uint32_t)entry->reserved;
-    g_autoptr(GError) error = NULL;
-    if (!xfrm_add_sa(sync->xfrm, sa, &error)) {
-        tracked_refuse(tracked, error);
-        return;
-    }
-    entry->stamp = sa->stamp;
+    entry->stamp = sa.stamp;
     entry->earlier_octets += entry->octets;
     entry->octets = 0;
-    if (!sa->inbound)
-        reserve_beyond(entry, sa->sequence);
+    if (!sa.inbound) {
+        sa.sequence = (uint32_t)entry->reserved;
+        reserve_beyond(entry, sa.sequence, RESERVE_MIN, sync->now);
+    }
+    g_array_append_val(sync->additions, ((struct addition){tracked, sa, entry}));
 }
 
-static void sync_direction(struct sync *sync, struct tracked *tracked, bool inbound)
+static void add(const struct sync *sync, const struct addition *addition)
 {
-    struct new_sa sa = describe(tracked, inbound, sync->marks);
-    if (sa.settings->spi == 0)
+    g_autoptr(GError) error = NULL;
+    if (xfrm_add_sa(sync->xfrm, &addition->sa, &error))
         return;
+    tracked_refuse(addition->tracked, error);
+    if (!addition->sa.inbound) /* or each further attempt would use up a reservation */
+        addition->entry->reserved = addition->sa.sequence;
+}
+
+static void sync_sa(struct sync *sync, struct tracked *tracked, struct new_sa sa)
+{
     g_autofree char *id = identify(&sa);
     struct ledger_entry *entry = ledger_use(sync->ledger, id);
     if (tracked->found.local.size == 0)
         return;
     sa.stamp = stamp_of(&sa, id);
 
-    struct kernel_sa place = {.inbound = inbound, .spi = sa.settings->spi};
-    place.destination = sa.destination;
+    struct kernel_sa place = {.inbound = sa.inbound, .destination = sa.destination};
+    place.protocol = sa.settings->protocol;
+    place.spi = sa.settings->spi;
     const struct kernel_sa *existing = g_hash_table_lookup(sync->unclaimed, &place);
     g_hash_table_remove(sync->unclaimed, &place);
 
     bool as_wanted = existing != NULL && existing->stamp == sa.stamp;
     if (as_wanted || (existing != NULL && existing->stamp == entry->stamp)) {
-        observe(entry, existing);
+        observe(entry, existing, sync->now);
         sa.sequence = existing->sequence;
     }
     start_life(entry, sa.settings->lifetime, as_wanted ? existing->added : sync->now);
     bool alive = life_left(entry, sync->now, &sa.lifetime);
+    if (sa.inbound && tracked->forget_replays) {
+        as_wanted = false;
+        sa.sequence = 0;
+    }
 
     if (existing != NULL && !(as_wanted && alive))
         xfrm_delete_sa(sync->xfrm, existing);
     if (!alive)
         tracked_report(tracked, "the %s SA has reached its lifetime; give it new keys",
-                       inbound ? "inbound" : "outbound");
+                       sa.inbound ? "inbound" : "outbound");
     else if (as_wanted)
         entry->stamp = sa.stamp;
     else
-        add(sync, tracked, &sa, entry);
-    if (!inbound && sa.sequence == UINT32_MAX)
+        plan_addition(sync, tracked, sa, entry);
+    if (alive && existing == NULL && tracked->was_sound)
+        tracked_note_repair(tracked, "its SAs");
+    if (!sa.inbound && sa.sequence == UINT32_MAX)
         tracked_report(tracked, "the outbound SA has no sequence numbers left; give it new keys");
 }
 
@@ -212,8 +248,11 @@ static void sync_tunnel(struct sync *sync, struct tracked *tracked)
     if (local.size == 0)
         tracked_report(tracked, "there is no route to %s; add one",
                        address_format(&tunnel->peer).text);
-    sync_direction(sync, tracked, true);
-    sync_direction(sync, tracked, false);
+    for (unsigned layer = 0; layer < tunnel->inbound.count; layer++)
+        sync_sa(sync, tracked, describe(tracked, true, layer, sync->marks));
+    for (unsigned layer = 0; layer < tunnel->outbound.count; layer++)
+        sync_sa(sync, tracked, describe(tracked, false, layer, sync->marks));
+    tracked->forget_replays = false;
 }
 
 static void delete_unclaimed(void *sa, void *same G_GNUC_UNUSED, void *xfrm)
@@ -234,8 +273,9 @@ void static_sas_sync(struct roster *roster, const struct snapshot *kernel, struc
             tracked->found.local = sa->inbound ? sa->destination : sa->source;
     }
 
-    struct sync sync = {&roster->marks, kernel->xfrm, ledger, unclaimed,
-                        (uint64_t)g_get_real_time() / G_USEC_PER_SEC};
+    g_autoptr(GArray) additions = g_array_new(FALSE, FALSE, sizeof(struct addition));
+    struct sync sync = {&roster->marks, kernel->xfrm, ledger,
+                        unclaimed,      additions,    (uint64_t)g_get_real_time() / G_USEC_PER_SEC};
     for (unsigned i = 0; i < roster->tracked->len; i++) {
         struct tracked *tracked = roster->tracked->pdata[i];
         if (tracked->tunnel->kind == TUNNEL_STATIC && tracked_is_usable(tracked))
@@ -246,4 +286,6 @@ void static_sas_sync(struct roster *roster, const struct snapshot *kernel, struc
         ledger_retire_unused(ledger, sync.now);
     }
     ledger_save(ledger);
+    for (unsigned i = 0; i < additions->len; i++)
+        add(&sync, &g_array_index(additions, struct addition, i));
 }

@@ -1,6 +1,8 @@
 #include "ipsec/charon_private.h"
 
 #include "ipsec/connection.h"
+#include "ipsec/coverage.h"
+#include "ipsec/history.h"
 
 #include <string.h>
 
@@ -51,15 +53,11 @@ struct round {
     const struct snapshot *kernel;
     GHashTable *inbound_spis; /* in the kernel */
     GHashTable *former_sightings;
+    GHashTable *children; /* for each struct tracked, an array of those that are installed */
     int64_t now;
     unsigned starts;
     bool more;
 };
-
-static int64_t seconds_now(void)
-{
-    return g_get_monotonic_time() / G_USEC_PER_SEC;
-}
 
 static GHashTable *table_by_number(void)
 {
@@ -98,6 +96,26 @@ void supervisor_resume(struct supervisor *supervisor, unsigned tunnel)
     *effort_for(supervisor, tunnel) = (struct effort){.resume = true};
 }
 
+void supervisor_command(struct supervisor *supervisor, const struct tracked *tracked,
+                        enum tunnel_command command)
+{
+    if (command == COMMAND_INITIATE) {
+        if (!tracked_is_up(tracked))
+            supervisor_resume(supervisor, tracked->tunnel->number);
+        return;
+    }
+    g_autoptr(GByteArray) request = g_byte_array_new();
+    vici_put(request, "ike", "%s", tracked->connection->name);
+    if (command == COMMAND_REKEY || tracked->connection->members->len > 1)
+        vici_put(request, "child", "%s", tracked->child_name);
+    if (command == COMMAND_CLEAR) {
+        *effort_for(supervisor, tracked->tunnel->number) = (struct effort){0};
+        vici_put(request, "force", "yes");
+        vici_put(request, "timeout", "-1");
+    }
+    vici_command(supervisor->vici, command == COMMAND_CLEAR ? "terminate" : "rekey", request, NULL);
+}
+
 static void resume_if_lately_up(void *tunnel, void *value, void *data)
 {
     const struct effort *effort = value;
@@ -126,7 +144,7 @@ static bool in_state(const struct vici_node *sa, const char *state)
 
 static unsigned tunnel_of(const struct vici_node *child)
 {
-    return (unsigned)(vici_number(child, "reqid", 10) - REQID_BASE);
+    return reqid_tunnel((uint32_t)vici_number(child, "reqid", 10));
 }
 
 /* An IKE SA goes at once, after one notice to the peer. A child SA goes when the peer agrees. */
@@ -201,8 +219,11 @@ static bool should_end(struct round *round, const struct connection *connection,
                        struct loaded *loaded, const struct vici_node *session)
 {
     const struct sighting *seen = sight(round, session);
-    if (seen->broken)
-        g_warning("the kernel has lost SAs or policies of %s: negotiating anew", session->name);
+    vici_each (child, seen->broken ? vici_find(session, "child-sas") : NULL) {
+        if (is_hollow(round, child))
+            tracked_note_repair(roster_find(round->roster, tunnel_of(child)),
+                                "its SAs or XFRM policies");
+    }
     if (seen->broken || loaded->outdated)
         return true;
 
@@ -216,6 +237,23 @@ static bool should_end(struct round *round, const struct connection *connection,
         return false;
     loaded->failure = PEER_SILENT;
     return true;
+}
+
+static void note_child(struct round *round, struct tracked *tracked, const struct vici_node *child)
+{
+    tracked->found.has_child = true;
+    if (!in_state(child, "INSTALLED"))
+        return;
+    if (!g_hash_table_contains(round->children, tracked))
+        g_hash_table_insert(round->children, tracked, g_ptr_array_new());
+    g_ptr_array_add(g_hash_table_lookup(round->children, tracked), (void *)child);
+}
+
+static void find_gap(void *key, void *children, void *data G_GNUC_UNUSED)
+{
+    struct tracked *tracked = key;
+    g_free(tracked->gap);
+    tracked->gap = coverage_gap(tracked->tunnel, children);
 }
 
 static void tend_session(struct round *round, const struct vici_node *session)
@@ -236,7 +274,7 @@ static void tend_session(struct round *round, const struct vici_node *session)
             continue;
         if (tracked != NULL && tracked->connection == connection &&
             strcmp(tracked->child_name, vici_text(child, "name")) == 0) {
-            tracked->found.has_child = true;
+            note_child(round, tracked, child);
         } else {
             terminate(round, "child-id", child);
             supervisor_resume(round->supervisor, tunnel_of(child));
@@ -323,7 +361,10 @@ bool supervisor_run(struct supervisor *supervisor, struct roster *roster,
     g_autoptr(GHashTable) former = supervisor->sightings;
     supervisor->sightings = table_by_number();
     supervisor->last_run = seconds_now();
-    struct round round = {supervisor, roster, kernel, inbound_spis, former, .now = seconds_now()};
+    g_autoptr(GHashTable) children =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+    struct round round = {supervisor,          roster, kernel, inbound_spis, former, children,
+                          .now = seconds_now()};
 
     for (unsigned i = 0; i < sessions->len; i++) {
         vici_each (session, sessions->pdata[i]) {
@@ -336,6 +377,7 @@ bool supervisor_run(struct supervisor *supervisor, struct roster *roster,
         if (tracked->connection != NULL)
             tend_tunnel(&round, tracked);
     }
+    g_hash_table_foreach(children, find_gap, NULL);
     remove_stale_larvals(&round);
     g_hash_table_foreach(supervisor->loaded, forget_outdated, NULL);
     g_hash_table_foreach_remove(supervisor->efforts, is_gone, roster);

@@ -1,7 +1,6 @@
 #include "ipsec/xfrm_private.h"
 
 #include "base/error.h"
-#include "base/marks.h"
 
 #include <errno.h>
 #include <glib-unix.h>
@@ -98,11 +97,6 @@ struct address xfrm_read_address(const xfrm_address_t *address, uint16_t family)
     return address_from_bytes(address, family == AF_INET ? 4 : 16);
 }
 
-unsigned xfrm_tunnel_of(uint32_t reqid)
-{
-    return reqid > REQID_BASE && reqid <= REQID_LAST ? reqid - REQID_BASE : 0;
-}
-
 static int announce(const struct nlmsghdr *message, void *data)
 {
     struct xfrm *xfrm = data;
@@ -121,6 +115,9 @@ static int announce(const struct nlmsghdr *message, void *data)
             xfrm->listener(xfrm->data, XFRM_SA_EXPIRED, &sa);
         break;
     case XFRM_MSG_DELSA:
+        if (xfrm_read_sa(message, sizeof(struct xfrm_usersa_id), &sa))
+            xfrm->listener(xfrm->data, XFRM_SA_DELETED, &sa);
+        break;
     case XFRM_MSG_FLUSHSA:
     case XFRM_MSG_DELPOLICY:
     case XFRM_MSG_FLUSHPOLICY:

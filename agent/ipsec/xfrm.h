@@ -15,6 +15,7 @@ enum {
     PRIORITY_NEGOTIATED, /* charon installs these for the agent */
     PRIORITY_UNDECIDED,  /* and up to 256 more, for shorter prefixes */
     PRIORITY_BLOCK = 0x7fff4807,
+    PRIORITY_STRAY = PRIORITY_BLOCK - 1, /* blocks too, but tells why */
 };
 
 struct kernel_sa {
@@ -22,6 +23,7 @@ struct kernel_sa {
     bool inbound; /* only outbound SAs are marked */
     bool larval;  /* a packet has asked for an SA, and this holds its place */
     bool transport;
+    uint8_t protocol;
     uint32_t spi;
     struct address source, destination;
     struct xfrm_mark mark;
@@ -47,6 +49,7 @@ static inline bool kernel_sa_is_static(const struct kernel_sa *sa)
 struct new_sa {
     unsigned tunnel;
     bool inbound, transport, clear_df;
+    bool any_family; /* it serves packets of the other family too */
     struct address source, destination;
     const struct static_sa *settings;
     struct lifetime lifetime;  /* what is left of the one in `settings` */
@@ -64,16 +67,19 @@ struct kernel_policy {
         uint32_t direction; /* XFRM_POLICY_IN, _OUT or _FWD */
     } id;
     uint32_t index; /* the kernel's handle, in a dump */
+    uint64_t used;  /* when a packet last met it, in seconds of the epoch; likewise */
     uint32_t priority;
     unsigned tunnel;                                /* 0 blocks */
     struct address outer_source, outer_destination; /* none in transport mode */
     bool transport;
+    uint8_t protocols[BUNDLE_MAX]; /* the innermost first, and then zeros */
 };
 
 enum xfrm_event {
     XFRM_SA_ADDED,
     XFRM_SA_EXPIRED,
-    XFRM_LOSS, /* an SA or a policy is gone, or events were missed; `sa` is NULL */
+    XFRM_SA_DELETED,
+    XFRM_LOSS, /* other SAs or a policy are gone, or events were missed; `sa` is NULL */
 };
 
 typedef void xfrm_listener(void *data, enum xfrm_event event, const struct kernel_sa *sa);

@@ -30,17 +30,24 @@ static int collect(const struct nlmsghdr *message, void *policies)
         .id.destination = read_prefix(&info.sel.daddr, info.sel.family, info.sel.prefixlen_d),
         .id.direction = info.dir,
         .index = info.index,
+        .used = info.curlft.use_time,
         .priority = info.priority,
     };
     if (template != NULL) {
-        policy.tunnel = xfrm_tunnel_of(template->reqid);
+        policy.tunnel = reqid_tunnel(template->reqid);
         policy.transport = template->mode == XFRM_MODE_TRANSPORT;
     }
     if (template != NULL && !policy.transport) {
         policy.outer_source = xfrm_read_address(&template->saddr, template->family);
         policy.outer_destination = xfrm_read_address(&template->id.daddr, template->family);
     }
-    if (policy.tunnel != 0 || (info.action == XFRM_POLICY_BLOCK && info.priority == PRIORITY_BLOCK))
+    for (size_t i = 0; i < BUNDLE_MAX; i++) {
+        if (xfrm_attribute(message, sizeof info, XFRMA_TMPL, (i + 1) * sizeof *template) != NULL)
+            policy.protocols[i] = template[i].id.proto;
+    }
+    bool blocks = info.action == XFRM_POLICY_BLOCK &&
+                  (info.priority == PRIORITY_BLOCK || info.priority == PRIORITY_STRAY);
+    if (policy.tunnel != 0 || blocks)
         g_array_append_val((GArray *)policies, policy);
     return MNL_CB_OK;
 }
@@ -65,6 +72,32 @@ static void write_selector(const struct policy_id *id, struct xfrm_selector *sel
     selector->family = (uint16_t)address_af(&id->source.address);
 }
 
+static void put_templates(struct nlmsghdr *request, const struct kernel_policy *policy)
+{
+    const struct address *outer =
+        policy->transport ? &policy->id.source.address : &policy->outer_destination;
+    struct xfrm_user_tmpl templates[BUNDLE_MAX];
+    memset(templates, 0, sizeof templates);
+    size_t count = 0;
+    for (; count < BUNDLE_MAX && policy->protocols[count] != 0; count++) {
+        struct xfrm_user_tmpl *template = &templates[count];
+        template->id.proto = policy->protocols[count];
+        template->family = (uint16_t)address_af(outer);
+        template->reqid = tunnel_reqid(policy->tunnel);
+        template->mode = XFRM_MODE_TRANSPORT;
+        template->aalgos = template->ealgos = template->calgos = UINT32_MAX;
+        /* A sender leaves a packet uncompressed if that is no larger. */
+        template->optional =
+            template->id.proto == IPPROTO_COMP && policy->id.direction != XFRM_POLICY_OUT;
+    }
+    if (!policy->transport) {
+        templates->mode = XFRM_MODE_TUNNEL;
+        templates->saddr = xfrm_address(&policy->outer_source);
+        templates->id.daddr = xfrm_address(&policy->outer_destination);
+    }
+    mnl_attr_put(request, XFRMA_TMPL, count * sizeof *templates, templates);
+}
+
 bool xfrm_put_policy(struct xfrm *xfrm, const struct kernel_policy *policy, GError **error)
 {
     struct xfrm_userpolicy_info info;
@@ -77,20 +110,8 @@ bool xfrm_put_policy(struct xfrm *xfrm, const struct kernel_policy *policy, GErr
 
     struct nlmsghdr *request = xfrm_request(xfrm, XFRM_MSG_UPDPOLICY, &info, sizeof info);
     mnl_attr_put(request, XFRMA_MARK, sizeof policy->id.mark, &policy->id.mark);
-    if (policy->tunnel != 0) {
-        struct xfrm_user_tmpl template = {
-            .id = {.daddr = xfrm_address(&policy->outer_destination), .proto = IPPROTO_ESP},
-            .family = policy->transport ? info.sel.family
-                                        : (uint16_t)address_af(&policy->outer_destination),
-            .saddr = xfrm_address(&policy->outer_source),
-            .reqid = tunnel_reqid(policy->tunnel),
-            .mode = policy->transport ? XFRM_MODE_TRANSPORT : XFRM_MODE_TUNNEL,
-            .aalgos = UINT32_MAX,
-            .ealgos = UINT32_MAX,
-            .calgos = UINT32_MAX,
-        };
-        mnl_attr_put(request, XFRMA_TMPL, sizeof template, &template);
-    }
+    if (policy->tunnel != 0)
+        put_templates(request, policy);
     int failure = xfrm_send(xfrm, NULL, NULL);
     return failure == 0 || fail(error, "the kernel refuses the IPsec policy from %s to %s: %s",
                                 prefix_format(&policy->id.source).text,

@@ -26,8 +26,6 @@ const void *xfrm_attribute(const struct nlmsghdr *message, size_t offset, uint16
 xfrm_address_t xfrm_address(const struct address *address);
 struct address xfrm_read_address(const xfrm_address_t *address, uint16_t family);
 
-/* The tunnel that has this reqid, or 0 if it is not the agent's. */
-unsigned xfrm_tunnel_of(uint32_t reqid);
-
-/* Reads a message that starts with a struct xfrm_usersa_info. False unless it is the agent's. */
+/* Reads a message that has a struct xfrm_usersa_info at its start, or else as an attribute. False
+ * unless the SA is the agent's. */
 bool xfrm_read_sa(const struct nlmsghdr *message, size_t header_size, struct kernel_sa *sa);

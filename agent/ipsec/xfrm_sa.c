@@ -27,6 +27,8 @@ static void read_algorithms(const struct nlmsghdr *message, size_t offset, struc
         sa->key_bits -= 8 * sa->cipher->salt_bytes;
     if (auth != NULL)
         sa->integrity = hash_for_kernel(auth->alg_name);
+    sa->larval = aead == NULL && crypt == NULL && auth == NULL &&
+                 xfrm_attribute(message, offset, XFRMA_ALG_COMP, 0) == NULL;
 }
 
 static uint32_t read_sequence(const struct nlmsghdr *message, size_t offset, bool inbound)
@@ -45,14 +47,20 @@ static uint32_t read_sequence(const struct nlmsghdr *message, size_t offset, boo
 bool xfrm_read_sa(const struct nlmsghdr *message, size_t header_size, struct kernel_sa *sa)
 {
     struct xfrm_usersa_info info;
-    if (!xfrm_header(message, &info, sizeof info) || xfrm_tunnel_of(info.reqid) == 0)
+    const void *attached = xfrm_attribute(message, header_size, XFRMA_SA, sizeof info);
+    if (attached != NULL)
+        memcpy(&info, attached, sizeof info);
+    else if (header_size < sizeof info || !xfrm_header(message, &info, sizeof info))
+        return false;
+    if (reqid_tunnel(info.reqid) == 0)
         return false;
 
     const struct xfrm_mark *mark = xfrm_attribute(message, header_size, XFRMA_MARK, sizeof *mark);
     *sa = (struct kernel_sa){
-        .tunnel = xfrm_tunnel_of(info.reqid),
+        .tunnel = reqid_tunnel(info.reqid),
         .inbound = mark == NULL,
         .transport = info.mode == XFRM_MODE_TRANSPORT,
+        .protocol = info.id.proto,
         .spi = g_ntohl(info.id.spi),
         .source = xfrm_read_address(&info.saddr, info.family),
         .destination = xfrm_read_address(&info.id.daddr, info.family),
@@ -64,7 +72,6 @@ bool xfrm_read_sa(const struct nlmsghdr *message, size_t header_size, struct ker
         .added = info.curlft.add_time,
     };
     read_algorithms(message, header_size, sa);
-    sa->larval = sa->key_bits == 0 && sa->cipher == NULL;
     return true;
 }
 
@@ -94,7 +101,8 @@ static void put_algorithm(struct nlmsghdr *request, uint16_t type, const char *n
     g_assert(size <= KEY_BYTES_MAX);
     struct xfrm_algo_aead head = {.alg_key_len = 8 * (unsigned)size, .alg_icv_len = icv_bits};
     g_strlcpy(head.alg_name, name, sizeof head.alg_name);
-    size_t head_size = type == XFRMA_ALG_CRYPT ? sizeof(struct xfrm_algo) : sizeof head;
+    bool has_icv = type == XFRMA_ALG_AEAD || type == XFRMA_ALG_AUTH_TRUNC;
+    size_t head_size = has_icv ? sizeof head : sizeof(struct xfrm_algo);
 
     uint8_t payload[sizeof head + KEY_BYTES_MAX];
     memcpy(payload, &head, head_size);
@@ -126,19 +134,46 @@ static void put_replay_state(struct nlmsghdr *request, const struct new_sa *sa)
     mnl_attr_put(request, XFRMA_REPLAY_ESN_VAL, size, state);
 }
 
+static void put_algorithms(struct nlmsghdr *request, const struct static_sa *settings)
+{
+    const struct cipher *cipher = settings->cipher;
+    if (cipher != NULL)
+        put_algorithm(request, cipher->icv_bits != 0 ? XFRMA_ALG_AEAD : XFRMA_ALG_CRYPT,
+                      cipher->kernel_name, settings->cipher_key, cipher->icv_bits);
+    if (settings->integrity != NULL)
+        put_algorithm(request, XFRMA_ALG_AUTH_TRUNC, settings->integrity->kernel_name,
+                      settings->integrity_key, settings->integrity->icv_bits);
+    if (settings->protocol == IPPROTO_COMP)
+        put_algorithm(request, XFRMA_ALG_COMP, COMPRESSION, NULL, 0);
+}
+
+static const char *module_for(const struct new_sa *sa)
+{
+    bool ipv4 = sa->destination.size == 4;
+    if (sa->settings->protocol == IPPROTO_COMP)
+        return ipv4 ? "ipcomp" : "ipcomp6";
+    if (sa->settings->protocol == IPPROTO_AH)
+        return ipv4 ? "ah4" : "ah6";
+    return ipv4 ? "esp4" : "esp6";
+}
+
 static bool explain(int failure, const struct new_sa *sa, GError **error)
 {
+    const struct static_sa *settings = sa->settings;
+    const char *protocol = protocol_name(settings->protocol);
+    size_t key_size = settings->cipher_key != NULL ? g_bytes_get_size(settings->cipher_key) : 0;
+    unsigned bits = key_size != 0 ? 8 * ((unsigned)key_size - settings->cipher->salt_bytes) : 0;
+    g_autofree char *keywords = algorithms_keywords(settings->cipher, bits, settings->integrity);
     switch (failure) {
     case EPROTONOSUPPORT:
-        return fail(error, "the kernel has no ESP; load its module %s, or use a kernel that has it",
-                    sa->destination.size == 4 ? "esp4" : "esp6");
+        return fail(error, "the kernel has no %s; load its module %s, or use a kernel that has it",
+                    protocol, module_for(sa));
     case ENOSYS:
     case ENOENT:
         return fail(error,
-                    "the kernel lacks ESP or an algorithm of the SA (%s%s%s); load its "
-                    "module, or choose another transform",
-                    sa->settings->cipher->kernel_name, sa->settings->integrity ? ", " : "",
-                    sa->settings->integrity ? sa->settings->integrity->kernel_name : "");
+                    "the kernel lacks %s or an algorithm of the SA (%s); load its module, or "
+                    "choose another transform",
+                    protocol, settings->protocol == IPPROTO_COMP ? COMPRESSION : keywords);
     case EEXIST:
         return fail(error, "another program's SA to %s has the SPI %u; choose another SPI",
                     address_format(&sa->destination).text, sa->settings->spi);
@@ -152,7 +187,7 @@ bool xfrm_add_sa(struct xfrm *xfrm, const struct new_sa *sa, GError **error)
 {
     const struct static_sa *settings = sa->settings;
     struct xfrm_usersa_info info = {
-        .id = {xfrm_address(&sa->destination), g_htonl(settings->spi), IPPROTO_ESP},
+        .id = {xfrm_address(&sa->destination), g_htonl(settings->spi), settings->protocol},
         .saddr = xfrm_address(&sa->source),
         .lft = xfrm_forever,
         .seq = sa->stamp,
@@ -160,8 +195,10 @@ bool xfrm_add_sa(struct xfrm *xfrm, const struct new_sa *sa, GError **error)
         .family = (uint16_t)address_af(&sa->destination),
         .mode = sa->transport ? XFRM_MODE_TRANSPORT : XFRM_MODE_TUNNEL,
     };
-    if (!sa->transport)
-        info.flags |= XFRM_STATE_AF_UNSPEC; /* it carries both families */
+    if (sa->any_family)
+        info.flags |= XFRM_STATE_AF_UNSPEC;
+    if (settings->protocol == IPPROTO_AH && info.family == AF_INET)
+        info.flags |= XFRM_STATE_ALIGN4; /* as RFC 4302 says; Linux pads to 8 octets otherwise */
     if (sa->clear_df)
         info.flags |= XFRM_STATE_NOPMTUDISC;
     info.lft.hard_add_expires_seconds = sa->lifetime.seconds;
@@ -169,12 +206,7 @@ bool xfrm_add_sa(struct xfrm *xfrm, const struct new_sa *sa, GError **error)
         info.lft.hard_byte_limit = sa->lifetime.octets;
 
     struct nlmsghdr *request = xfrm_request(xfrm, XFRM_MSG_NEWSA, &info, sizeof info);
-    const struct cipher *cipher = settings->cipher;
-    put_algorithm(request, cipher->icv_bits != 0 ? XFRMA_ALG_AEAD : XFRMA_ALG_CRYPT,
-                  cipher->kernel_name, settings->cipher_key, cipher->icv_bits);
-    if (settings->integrity != NULL)
-        put_algorithm(request, XFRMA_ALG_AUTH_TRUNC, settings->integrity->kernel_name,
-                      settings->integrity_key, settings->integrity->icv_bits);
+    put_algorithms(request, settings);
     put_replay_state(request, sa);
     if (sa->mark.m != 0)
         mnl_attr_put(request, XFRMA_MARK, sizeof sa->mark, &sa->mark);
@@ -197,7 +229,7 @@ static int note_spi(const struct nlmsghdr *message, void *spi)
 static uint32_t give_spi(struct xfrm *xfrm, const struct kernel_sa *sa)
 {
     struct xfrm_userspi_info wish = {
-        .info.id = {.daddr = xfrm_address(&sa->destination), .proto = IPPROTO_ESP},
+        .info.id = {.daddr = xfrm_address(&sa->destination), .proto = sa->protocol},
         .info.saddr = xfrm_address(&sa->source),
         .info.seq = sa->stamp,
         .info.reqid = tunnel_reqid(sa->tunnel),
@@ -219,7 +251,7 @@ void xfrm_delete_sa(struct xfrm *xfrm, const struct kernel_sa *sa)
         .daddr = xfrm_address(&sa->destination),
         .spi = g_htonl(sa->spi != 0 ? sa->spi : give_spi(xfrm, sa)),
         .family = (uint16_t)address_af(&sa->destination),
-        .proto = IPPROTO_ESP,
+        .proto = sa->protocol,
     };
     struct nlmsghdr *request = xfrm_request(xfrm, XFRM_MSG_DELSA, &id, sizeof id);
     mnl_attr_put(request, XFRMA_MARK, sizeof sa->mark, &sa->mark);

@@ -8,6 +8,8 @@ static void require_tunnel(struct walker *walker, struct draft *draft, bool arri
                            const struct decision *decision)
 {
     const struct marks *marks = walker->marks;
+    if (arriving && decision->admits_clear)
+        unless_mark(draft, 0, marks->arrival);
     for (size_t i = 0; i < decision->tunnel_count; i++) {
         if (arriving)
             unless_mark(draft, marks_arrival(marks, decision->tunnels[i]), marks->arrival);

@@ -111,6 +111,31 @@ static void allow_peers(struct exempt *exempt, enum tunnel_kind kind)
     }
 }
 
+/* Under ESP or AH these meet ingress once unwrapped. They are outermost, and so meet egress too,
+ * only where there is nothing but IPComp. A packet too small to compress is IP in IP. */
+static void allow_compression(struct exempt *exempt, const struct tunnel *tunnel,
+                              enum direction direction)
+{
+    static const int16_t protocols[] = {IPPROTO_COMP, IPPROTO_IPIP, IPPROTO_IPV6};
+    struct prefix peer = prefix_of_host(&tunnel->peer);
+    bool anywhere = tunnel->peer.size == 0;
+    for (enum family family = 0; family < FAMILY_COUNT; family++) {
+        if (!anywhere && address_family(&tunnel->peer) != family)
+            continue;
+        for (size_t i = 0; i < (tunnel->transport ? 1 : G_N_ELEMENTS(protocols)); i++) {
+            struct box box = BOX_ANY;
+            box.protocol = protocols[i];
+            if (!anywhere)
+                box_set_prefix(&box, direction == INGRESS ? SOURCE : DESTINATION, &peer);
+            listing_add(&exempt->listings[direction], expr_box(exempt->plan->arena, family, &box),
+                        &(struct outcome){OUTCOME_STEER});
+        }
+    }
+    list(exempt, "IPComp%s %s %s, for \"%s\"", tunnel->transport ? "" : " and IP in IP",
+         direction == INGRESS ? "from" : "to",
+         anywhere ? "any address" : address_format(&tunnel->peer).text, tunnel->name);
+}
+
 void exemptions_plan(struct planner *planner)
 {
     struct exempt exempt = {.plan = planner->plan};
@@ -124,6 +149,13 @@ void exemptions_plan(struct planner *planner)
                       planner->inputs->snmp_ports);
     allow_peers(&exempt, TUNNEL_NEGOTIATED);
     allow_peers(&exempt, TUNNEL_STATIC);
+    for (size_t i = 0; i < exempt.plan->tunnels->len; i++) {
+        const struct tunnel *tunnel = exempt.plan->tunnels->pdata[i];
+        if (tunnel->compressed)
+            allow_compression(&exempt, tunnel, INGRESS);
+        if (bundle_only_compresses(&tunnel->outbound))
+            allow_compression(&exempt, tunnel, EGRESS);
+    }
     allow_in(&exempt, FAMILY_IPV4, NULL, IPPROTO_UDP, PORT_DHCP_CLIENT, PORT_DHCP_SERVER);
     allow_in(&exempt, FAMILY_IPV6, NULL, IPPROTO_UDP, PORT_DHCP6_CLIENT, PORT_DHCP6_SERVER);
     list(&exempt, "The gateway's DHCP client");

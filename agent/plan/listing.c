@@ -17,7 +17,7 @@ struct listing listing_new(struct workshop *workshop)
 
 static uint64_t hash_decision(uint64_t hash, const struct decision *decision)
 {
-    hash = hash_text(hash + decision->verdict * 2U + decision->log,
+    hash = hash_text(hash + decision->verdict * 4U + decision->admits_clear * 2U + decision->log,
                      decision->rule ? decision->rule : "");
     for (size_t i = 0; i < decision->tunnel_count; i++)
         hash = hash_number(hash, decision->tunnels[i]);

@@ -12,6 +12,7 @@ struct decision {
     bool log;
     uint16_t tunnel_count;
     const unsigned *tunnels; /* the numbers of those that a protected packet may use */
+    bool admits_clear;       /* one of them leaves no arrival mark: see tunnel_arrival() */
 };
 
 enum outcome_kind {

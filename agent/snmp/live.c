@@ -1,6 +1,8 @@
 #include "snmp/live.h"
 
+#include "ipsec/monitor.h"
 #include "mib.h"
+#include "snmp/capabilities.h"
 #include "snmp/live_tables.h"
 
 #include <string.h>
@@ -114,7 +116,7 @@ static struct value scalar(struct live *live, const struct row *row, const struc
     if (column == &palisadeVersion)
         return value_text(PALISADE_VERSION);
     if (column == &palisadeBackend)
-        return value_number(palisadeBackend_iptables);
+        return value_number(netfilter_backend(agent->enforcer.netfilter));
     if (column == &palisadeLastError)
         return text(live, agent->last_error);
     if (column == &palisadeChangeSerial)
@@ -135,6 +137,12 @@ static struct value scalar(struct live *live, const struct row *row, const struc
         return present_fault(live);
     if (column == &palisadeRepairs)
         return value_number(agent->repairs);
+    if (column == &palisadeNotificationsSuppressed)
+        return value_number(agent->notifier.suppressed);
+    if (column == &palisadeIpsecRepairs)
+        return value_number(ipsec_repairs(agent->enforcer.ipsec)->count);
+    if (column == &palisadeIpsecLastRepair)
+        return text(live, ipsec_repairs(agent->enforcer.ipsec)->latest);
     if (column == &palisadeDefaultDrops)
         return packets(live, COUNTER_DEFAULT);
     if (column == &palisadeUntrackedDrops)
@@ -153,8 +161,13 @@ struct value live_value(struct live *live, const struct row *row, const struct c
     const struct table_rules *rules = store_rules(live->agent->store, column->table);
     if (column->table == &mib_scalars)
         return scalar(live, row, column);
+    struct value shown;
+    if (rules && rules->show && rules->show(live->agent->store, row, column, &shown))
+        return shown;
     if (rules && column == rules->secret)
         return value_text("");
+    if (column == &palisadeCapabilityAvailable)
+        return value_number(capability_available(live->agent, row) ? TRUTH_TRUE : TRUTH_FALSE);
     if (column == &palisadeRulePackets)
         return packets(live, row_index_name(row, &spdRuleDefName).text);
     if (column == &palisadeRuleOctets)

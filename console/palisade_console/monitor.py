@@ -50,7 +50,9 @@ class Reading:
         if not self.current:
             return self.status is not None
         tunnels = self.agent.tunnels if self.agent else ()
-        return not self.current.healthy or any(tunnel.state == "down" for tunnel in tunnels)
+        return not self.current.healthy or any(
+            tunnel.state in ("down", "degraded") for tunnel in tunnels
+        )
 
     @property
     def silent(self) -> bool:

@@ -70,7 +70,7 @@ class TunnelStatus:
     protection: str | None
     peer_address: str
     kind: str  # static or negotiated
-    state: str  # idle, connecting, up or down
+    state: str  # idle, connecting, up, degraded or down
     detail: str  # why it is down
     sas: tuple[SaStatus, ...]
 

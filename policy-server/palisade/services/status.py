@@ -110,7 +110,9 @@ async def _rules(agent: Agent, manifest: Manifest) -> tuple[RuleStatus, ...]:
 
 
 async def _tunnels(agent: Agent, manifest: Manifest) -> tuple[TunnelStatus, ...]:
-    tunnels = await _walk(agent, "palisadeTunnelTable")
+    # An older agent has no other columns.
+    shown = ("Action", "Kind", "State", "PeerAddress", "Detail")
+    tunnels = await _walk(agent, "palisadeTunnelTable", *(f"palisadeTunnel{n}" for n in shown))
     sas = defaultdict(list)
     for key, row in (await _walk(agent, "palisadeSaTable") if tunnels else {}).items():
         tunnel, direction, spi = key.instance
