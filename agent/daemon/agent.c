@@ -3,8 +3,9 @@
 #include "base/error.h"
 #include "daemon/bindings.h"
 #include "daemon/commit.h"
+#include "daemon/packet_watch.h"
+#include "daemon/tunnel_watch.h"
 #include "mib.h"
-#include "netfilter/packet_log.h"
 #include "plan/catalog.h"
 
 #include <string.h>
@@ -37,6 +38,8 @@ static void keep_up(struct agent *agent)
         return;
     if (agent->host_changes & HOST_INTERFACES)
         follow_interfaces(agent);
+    if (plan_has_expired(enforcer->plan, g_get_real_time() / G_USEC_PER_SEC))
+        agent->stale = true;
     if (agent->stale || enforcer->failure || (agent->host_changes & enforcer->plan->host_facts))
         enforcer_restore(enforcer);
     agent->host_changes = 0;
@@ -52,7 +55,7 @@ static void repair(struct agent *agent)
     enforcer_restore(&agent->enforcer);
     if (netfilter_commits(netfilter) != commits && agent->enforcer.failure == NULL) {
         agent->repairs++;
-        g_warning("another program removed or displaced the agent's iptables rules; restored them");
+        g_warning("another program removed or displaced the agent's netfilter rules; restored them");
     }
 }
 
@@ -61,6 +64,7 @@ static gboolean on_tick(void *data)
     struct agent *agent = data;
     commit_end_if_forsaken(agent);
     repair(agent);
+    agent->stale |= tunnel_watch_poll(agent->tunnel_watch);
     keep_up(agent);
     return G_SOURCE_CONTINUE;
 }
@@ -97,9 +101,12 @@ static bool start_enforcing(struct agent *agent, GError **error)
     if (agent->enforcer.plan == NULL)
         return fail(error, "%s", agent->enforcer.failure);
     follow_interfaces(agent);
+    agent->tunnel_watch = tunnel_watch_new(&agent->enforcer, &agent->notifier);
+    if (tunnel_watch_poll(agent->tunnel_watch)) /* a backup was carrying the traffic */
+        enforcer_restore(&agent->enforcer);
 
     g_autoptr(GError) no_log = NULL;
-    agent->packet_log = packet_log_new(&no_log);
+    agent->packet_watch = packet_watch_new(&agent->enforcer, &agent->notifier, &no_log);
     if (no_log)
         g_warning("%s", no_log->message);
     agent->tick = g_timeout_add(TICK_MS, on_tick, agent);
@@ -110,6 +117,7 @@ struct agent *agent_start(const struct options *options, GError **error)
 {
     struct agent *agent = g_new0(struct agent, 1);
     agent->options = options;
+    notifier_init(&agent->notifier);
     agent->store = store_new(agent_catalog());
     if (ledger_open(&agent->ledger, options->state_dir, agent->store, error) &&
         start_enforcing(agent, error))
@@ -122,7 +130,9 @@ void agent_stop(struct agent *agent)
 {
     commit_end(agent);
     g_clear_handle_id(&agent->tick, g_source_remove);
-    g_clear_pointer(&agent->packet_log, packet_log_free);
+    g_clear_pointer(&agent->packet_watch, packet_watch_free);
+    g_clear_pointer(&agent->tunnel_watch, tunnel_watch_free);
+    notifier_clear(&agent->notifier);
     g_clear_pointer(&agent->host_watch, host_watch_free);
     if (agent->enforcer.store)
         enforcer_clear(&agent->enforcer);

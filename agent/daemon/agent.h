@@ -3,19 +3,22 @@
 
 #include "daemon/enforcer.h"
 #include "daemon/ledger.h"
+#include "daemon/notifier.h"
 
 struct agent {
     const struct options *options;
     struct store *store;
     struct ledger ledger;
     struct enforcer enforcer;
+    struct notifier notifier;
 
     struct commit *commit; /* the SET in progress; upkeep waits for it */
     char *last_error;
     uint32_t repairs;
 
     struct host_watch *host_watch;
-    struct packet_log *packet_log;
+    struct packet_watch *packet_watch;
+    struct tunnel_watch *tunnel_watch;
     unsigned host_changes; /* enum host_change: not yet acted on */
     bool stale;            /* the plan's inputs have changed */
     guint tick;

@@ -164,7 +164,7 @@ struct value live_value(struct live *live, const struct row *row, const struct c
     struct value shown;
     if (rules && rules->show && rules->show(live->agent->store, row, column, &shown))
         return shown;
-    if (rules && column == rules->secret)
+    if (rules && column == rules->secret && row_value(row, column).present)
         return value_text("");
     if (column == &palisadeCapabilityAvailable)
         return value_number(capability_available(live->agent, row) ? TRUTH_TRUE : TRUTH_FALSE);

@@ -1,7 +1,7 @@
 #include "snmp/requests.h"
 
 #include "daemon/commit.h"
-#include "snmp/lookup.h"
+#include "mib.h"
 #include "store/oid.h"
 
 static const struct {
@@ -63,6 +63,14 @@ static void answer(netsnmp_variable_list *binding, const struct found *found)
     }
 }
 
+void requests_bind(netsnmp_variable_list *binding, const struct found *found)
+{
+    oid ids[MAX_OID_LEN];
+    size_t length = widen(ids, 0, found->column->oid, found->column->oid_length);
+    snmp_set_var_objid(binding, ids, widen(ids, length, found->key.ids, found->key.length));
+    answer(binding, found);
+}
+
 void requests_get(struct live *live, netsnmp_request_info *requests)
 {
     for (netsnmp_request_info *request = requests; request; request = request->next) {
@@ -90,11 +98,7 @@ void requests_get_next(struct live *live, const struct instance *root,
         if (!(request->inclusive && lookup_exact(live, &name, &found) == LOOKUP_FOUND) &&
             !lookup_next(live, &name, root, &found))
             continue; /* Net-SNMP goes on to the next subtree */
-
-        oid ids[MAX_OID_LEN];
-        size_t length = widen(ids, 0, found.column->oid, found.column->oid_length);
-        snmp_set_var_objid(binding, ids, widen(ids, length, found.key.ids, found.key.length));
-        answer(binding, &found);
+        requests_bind(binding, &found);
     }
 }
 
@@ -122,7 +126,7 @@ static bool take(struct agent *agent, const netsnmp_variable_list *binding, size
                          "variable %zu names no object of this agent. Check its OID.", position);
     if (column->access != ACCESS_WRITE)
         return refuse_as(fault, REFUSAL_NOT_WRITABLE, NULL, column, "cannot be set. Leave it out.");
-    if (store_rules(agent->store, column->table) == NULL)
+    if (store_rules(agent->store, column->table) == NULL && column != &palisadeTunnelCommand)
         return refuse_as(fault, REFUSAL_NOT_WRITABLE, NULL, column,
                          "this agent does not enforce %s.", column->table->name);
     if (binding->type != types[column->syntax].tag)

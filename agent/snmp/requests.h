@@ -3,7 +3,10 @@
 
 #include "snmp/netsnmp.h"
 
-#include "snmp/live.h"
+#include "snmp/lookup.h"
+
+/* Gives the binding that instance and its value. */
+void requests_bind(netsnmp_variable_list *binding, const struct found *found);
 
 void requests_get(struct live *live, netsnmp_request_info *requests);
 void requests_get_next(struct live *live, const struct instance *root,

@@ -3,6 +3,7 @@
 #include "daemon/commit.h"
 #include "mib.h"
 #include "snmp/listeners.h"
+#include "snmp/notifications.h"
 #include "snmp/subagent.h"
 
 #include <sys/eventfd.h>
@@ -81,6 +82,13 @@ static void on_stop(int fd G_GNUC_UNUSED, void *data G_GNUC_UNUSED)
     self->stopping = true;
 }
 
+/* Only wakes the thread, which then looks at the queue. */
+static void on_notification(int fd, void *data G_GNUC_UNUSED)
+{
+    eventfd_t count = 0;
+    eventfd_read(fd, &count);
+}
+
 static void configure(const char *socket)
 {
     /* The agent's descriptors are compiled in, and its settings are its own: read no files. */
@@ -140,12 +148,17 @@ static void *serve(void *data G_GNUC_UNUSED)
         g_message("waiting for snmpd at %s; its snmpd.conf needs \"master agentx\"", socket);
 
     register_readfd(self->stop_event, on_stop, NULL);
+    const struct notifier *notifier = &self->agent->notifier;
+    register_readfd(notifier->event, on_notification, NULL);
     while (!self->stopping) {
         if (self->new_socket >= 0)
             meet_snmpd();
+        if (self->connected)
+            notifications_send(notifier->waiting);
         set_interval(RECONNECT_SECONDS);
         agent_check_and_process(1);
     }
+    unregister_readfd(notifier->event);
     unregister_readfd(self->stop_event);
     snmp_shutdown(NAME);
     shutdown_agent();

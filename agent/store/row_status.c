@@ -15,6 +15,8 @@ static void set_initial(const struct table_rules *rules, struct value *values)
     for (const struct column *const *column = rules->optional; column && *column; column++)
         if (!values[(*column)->slot].present)
             values[(*column)->slot] = none(*column);
+    for (const struct initial *initial = rules->initial; initial && initial->column; initial++)
+        values[initial->column->slot] = value_number(initial->number);
     for (const struct fixed *fixed = rules->fixed; fixed && fixed->column; fixed++) {
         values[fixed->column->slot] = none(fixed->column);
         values[fixed->column->slot].number = fixed->number;
@@ -61,14 +63,14 @@ static bool set_status(const struct table_rules *rules, const struct change *cha
 {
     const struct column *status = change->table->status;
     const struct column *missing = first_missing(rules, values);
-    if (missing && asked != 0 && asked != ROW_CREATE_AND_WAIT) {
+    bool active = asked == ROW_CREATE_AND_GO || asked == ROW_ACTIVE ||
+                  (asked == 0 && row_is_active(change->before));
+    if (missing && (active || asked == ROW_NOT_IN_SERVICE)) {
         g_autofree char *reason =
             g_strdup_printf("%s has no value. Set it first, or in the same SET.", missing->name);
         return refuse_step(change, REFUSAL_INCONSISTENT_VALUE, fault, reason);
     }
 
-    bool active = asked == ROW_CREATE_AND_GO || asked == ROW_ACTIVE ||
-                  (asked == 0 && row_is_active(change->before));
     values[status->slot] = value_number(active    ? ROW_ACTIVE
                                         : missing ? ROW_NOT_READY
                                                   : ROW_NOT_IN_SERVICE);
@@ -98,5 +100,5 @@ bool row_status_step(const struct table_rules *rules, struct change *change, str
     if (table->changed) /* read out relative to sysUpTime, which starts again with snmpd */
         values[table->changed->slot] = value_number(g_get_monotonic_time());
     change->after = row_new(table, &change->key, values);
-    return true;
+    return rules->check_edit == NULL || rules->check_edit(change->before, change->after, fault);
 }

@@ -310,6 +310,11 @@ def static_tunnel(
     return _assemble(actions[1], [*parts, actions[0]], overrides)
 
 
+def keys_of(tunnel: Row) -> str:
+    """A pointer to the IKE action of an `ike_tunnel`."""
+    return next(part for part in tunnel.parts if part.prefix == "ipiaIkeAct").pointer
+
+
 def ike_tunnel(
     name: str,
     peer: str,
