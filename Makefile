@@ -6,6 +6,9 @@ C_FILES = $(shell find $(C_DIRS) -name '*.[ch]')
 AGENT_SOURCES = $(shell find agent pep-plugins -name '*.c')
 SCRIPTS = .ci/run scripts/lock scripts/setup $(wildcard examples/*.sh)
 
+# One more than the cores, since the tests spend some of their time waiting; each may boot a guest.
+TEST_JOBS ?= $(shell n=$$(nproc); echo $$((n < 4 ? n + 1 : 4)))
+
 .PHONY: build demo lab test lint bench clean sanitized setup-build setup-lab setup-dev
 .NOTPARALLEL:
 
@@ -20,7 +23,7 @@ lab: setup-lab build
 
 test: setup-dev build sanitized
 	meson test -C build/sanitize --print-errorlogs
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses $(TEST_JOBS) --dist loadfile
 
 lint: setup-dev build
 	$(BIN)/ruff check

@@ -1,4 +1,6 @@
-/* The decision tree against the plain meaning of a policy: evaluate each filter in turn. */
+/* The decision tree, and the chains made from it, against the plain meaning of a policy: evaluate
+ * each filter in turn. */
+#include "netfilter/walk.h"
 #include "plan/listing.h"
 #include "plan/workshop.h"
 #include "unit.h"
@@ -55,8 +57,8 @@ static bool holds(const struct expr *expr, const struct sample *sample)
     return expr->kind == EXPR_AND || expr->kind == EXPR_TRUE;
 }
 
-static const struct term *walk(struct world *world, const struct node *node,
-                               const struct sample *sample);
+static const struct term *walk_tree(struct world *world, const struct node *node,
+                                    const struct sample *sample);
 
 static bool satisfies(struct world *world, const struct condition *condition,
                       const struct sample *sample)
@@ -64,7 +66,7 @@ static bool satisfies(struct world *world, const struct condition *condition,
     if (condition->kind == CONDITION_TEST)
         return passes(condition->test, sample);
     if (condition->kind == CONDITION_TREE)
-        return walk(world, condition->tree, sample) != NULL;
+        return walk_tree(world, condition->tree, sample) != NULL;
     if (condition->kind == CONDITION_NOT)
         return !satisfies(world, condition->operands[0], sample);
     for (size_t i = 0; i < condition->operand_count; i++)
@@ -80,17 +82,17 @@ static bool matches(struct world *world, const struct term *term, const struct s
            (term->condition == NULL || satisfies(world, term->condition, sample));
 }
 
-static const struct term *walk(struct world *world, const struct node *node,
-                               const struct sample *sample)
+static const struct term *walk_tree(struct world *world, const struct node *node,
+                                    const struct sample *sample)
 {
     if (node->kind == NODE_CUT) {
         world->steps++;
-        return walk(world, box_contains(&node->cut, &sample->point) ? node->first : node->second,
-                    sample);
+        return walk_tree(
+            world, box_contains(&node->cut, &sample->point) ? node->first : node->second, sample);
     }
     if (node->kind == NODE_SEQUENCE) {
-        const struct term *term = walk(world, node->first, sample);
-        return term ? term : walk(world, node->second, sample);
+        const struct term *term = walk_tree(world, node->first, sample);
+        return term ? term : walk_tree(world, node->second, sample);
     }
     for (size_t i = 0; i < node->term_count; i++)
         if (matches(world, node->terms[i], sample))
@@ -183,6 +185,57 @@ static const struct expr *random_filter(struct world *world, unsigned depth)
     return expr_join(world->arena, choice < 10 ? EXPR_AND : EXPR_OR, operands, count);
 }
 
+static bool meets(const struct match *match, const struct sample *sample, uint32_t mark)
+{
+    if (match->kind == MATCH_BOX)
+        return box_contains(match->box, &sample->point);
+    if (match->kind == MATCH_TEST)
+        return passes(match->test, sample);
+    return ((mark & match->mask) == match->value) == (match->kind == MATCH_MARK);
+}
+
+/* Does as the kernel would, and returns the mark. */
+static uint32_t run(const struct chain *chain, const struct sample *sample, uint32_t mark)
+{
+    for (const struct rule *rule = chain->rules; rule < chain->rules + chain->rule_count; rule++) {
+        bool all = true;
+        for (size_t i = 0; i < rule->match_count && all; i++)
+            all = meets(&rule->matches[i], sample, mark);
+        if (all && rule->target == TARGET_MARK)
+            mark = (mark & ~rule->mask) ^ rule->value;
+        if (all && (rule->target == TARGET_CALL || rule->target == TARGET_GOTO))
+            mark = run(rule->chain, sample, mark);
+        if (all && (rule->target == TARGET_RETURN || rule->target == TARGET_GOTO))
+            break;
+    }
+    return mark;
+}
+
+/* Lowers the tree to chains that nest no deeper than `max_depth`, unless that is 0. */
+static void assert_chains_agree(struct world *world, unsigned bits, unsigned max_depth)
+{
+    struct marks marks;
+    marks_divide(UINT32_MAX, &marks);
+    struct ruleset *ruleset = ruleset_new(FAMILY_IPV4);
+    struct plan plan = {0};
+    struct dialect dialect = {max_depth, true};
+    struct walker walker;
+    walker_init(&walker, ruleset, &plan, &marks, &dialect);
+    struct draft *draft = chain_begin(ruleset, "root");
+    walk(&walker, draft, marks.ask_egress, world->tree, VIEW_HEADER, 1);
+    const struct chain *root = chain_end(draft);
+    assert_in_range(root->depth, 1, max_depth ? max_depth : 100);
+
+    for (size_t n = 0; n < 100; n++) {
+        struct sample sample = random_sample(world, bits);
+        const struct term *term = walk_tree(world, world->tree, &sample);
+        assert_int_equal(run(root, &sample, 0),
+                         term ? marks_departure(&marks, term->outcome->number) : marks.ask_egress);
+    }
+    walker_clear(&walker);
+    ruleset_free(ruleset);
+}
+
 /* Returns how many of the samples matched some filter. */
 static size_t assert_agreement(struct world *world, unsigned bits, size_t samples)
 {
@@ -192,7 +245,7 @@ static size_t assert_agreement(struct world *world, unsigned bits, size_t sample
         unsigned first = 0;
         for (unsigned i = 0; i < world->filters->len && first == 0; i++)
             first = holds(world->filters->pdata[i], &sample) ? i + 1 : 0;
-        const struct term *term = walk(world, world->tree, &sample);
+        const struct term *term = walk_tree(world, world->tree, &sample);
         assert_int_equal(term ? term->outcome->number : 0, first);
         matched += first != 0;
     }
@@ -209,6 +262,8 @@ TEST(overlapping_boxes_keep_their_order)
             g_ptr_array_add(world.filters, (void *)random_box(&world, bits, seed % 5 * 20));
         plant(&world);
         matched += assert_agreement(&world, bits, 250);
+        assert_chains_agree(&world, bits, 0);
+        assert_chains_agree(&world, bits, 3 + seed % 5);
         world_clear(&world);
     }
     assert_in_range(matched, 2000, 9000);
@@ -226,6 +281,7 @@ TEST(compound_filters_keep_their_meaning)
         }
         plant(&world);
         matched += assert_agreement(&world, 3, 100);
+        assert_chains_agree(&world, 3, seed % 2 ? 0 : 8);
         world_clear(&world);
     }
     assert_in_range(matched, 3000, 27000);
@@ -240,6 +296,7 @@ TEST(ten_thousand_rules_take_a_few_dozen_tests)
     assert_agreement(&world, 24, 100);
     assert_in_range(world.steps / 100, 10, 24);
     assert_in_range(tree_size(&world), 9000, 20000);
+    assert_chains_agree(&world, 24, 8);
     world_clear(&world);
 }
 
