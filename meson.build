@@ -21,6 +21,7 @@ cc = meson.get_compiler('c')
 libraries = [
   dependency('glib-2.0', version: '>=2.70', include_type: 'system'),
   dependency('libcap'),
+  dependency('libcrypto', version: '>=3.0'),
   dependency('libip4tc'),
   dependency('libip6tc'),
   dependency('libkmod'),

@@ -1,4 +1,4 @@
-/* ipiaIpsecActionTable and ipiaIkeActionTable: a tunnel that IKEv2 negotiates. */
+/* ipiaIpsecActionTable and ipiaIkeActionTable: a tunnel that IKE negotiates. */
 #include "ike_rows.h"
 
 #include <string.h>
@@ -66,9 +66,26 @@ static bool check_always_up(const struct tunnel *tunnel, const struct row *actio
                   "contradicts ipiaSaNegParamIdleDurationSecs. Turn one of them off.");
 }
 
-static bool read_tunnel(struct reading *reading, const struct row *action)
+static bool check_ikev1(const struct tunnel *tunnel, const struct row *ike_action,
+                        const struct row *action, struct fault *fault)
 {
-    const struct row *ike_action = find_ike_action(reading, action);
+    if (tunnel->ike.version != 1)
+        return true;
+    if (tunnel->child.label != NULL)
+        return refuse(fault, action, &palisadeIpsecActLabel,
+                      "IKEv1 has no labels. Leave this empty, or use IKEv2.");
+    return tunnel->ike.pki != NULL || tunnel->peer.size != 0 ||
+           refuse(fault, ike_action, &palisadeIkeActVersion,
+                  "main mode finds a pre-shared key by the peer's address. Give the peer one, or "
+                  "use certificates or IKEv2.");
+}
+
+/* `ike_action` is NULL unless a compound action has chosen one. */
+static bool read_tunnel(struct reading *reading, const struct row *action,
+                        const struct row *ike_action)
+{
+    if (ike_action == NULL)
+        ike_action = find_ike_action(reading, action);
     const struct row *peer = ike_action != NULL ? find_peer(reading, ike_action, action) : NULL;
     if (peer == NULL)
         return false;
@@ -81,6 +98,9 @@ static bool read_tunnel(struct reading *reading, const struct row *action)
     tunnel->child.label = label[0] != '\0' ? g_strdup(label) : NULL;
     tunnel->child.always_up = row_flag(action, &palisadeIpsecActAlwaysUp);
     tunnel->ike.name = g_strdup(row_index_name(ike_action, &ipiaIkeActName).text);
+    tunnel->child.granularity = (enum grain)row_number(action, &ipiaIpsecActGranularity);
+    tunnel->ike.version = (unsigned)row_number(ike_action, &palisadeIkeActVersion);
+    tunnel->ike.dpd_seconds = (uint32_t)row_number(ike_action, &palisadeIkeActDpdSeconds);
     tunnel->ike.log = row_flag(ike_action, &ipiaIkeActDoActionLogging);
     read_excerpt(action, &ipiaIpsecActDoPacketLogging, &reading->notices.inbound);
     read_excerpt(ike_action, &ipiaIkeActDoPacketLogging, &reading->notices.inbound);
@@ -88,6 +108,7 @@ static bool read_tunnel(struct reading *reading, const struct row *action)
 
     return read_proposals(reading, ike_action, action) &&
            read_identities(reading, ike_action, peer) &&
+           check_ikev1(tunnel, ike_action, action, reading->fault) &&
            check_always_up(tunnel, action, reading->fault);
 }
 
@@ -96,7 +117,7 @@ static bool lower(struct store *store, const struct row *row, struct action *act
 {
     struct name name = row_index_name(row, &ipiaIpsecActName);
     struct reading reading = {store, fault, .tunnel = tunnel_new(TUNNEL_NEGOTIATED, name.text)};
-    return reading_finish(&reading, read_tunnel(&reading, row), action);
+    return reading_finish(&reading, read_tunnel(&reading, row, action->keying), action);
 }
 
 /* Takes over `trait`, and gives the tunnel that had it first, which may be this one. */
@@ -123,6 +144,9 @@ static char *child_trait(const struct tunnel *tunnel)
         append_selectors(text, tunnel->local_selectors);
         append_selectors(text, tunnel->remote_selectors);
     }
+    const struct service *service = &tunnel->child.service;
+    g_string_append_printf(text, " %u %u %u", service->protocol, service->local_port,
+                           service->remote_port);
     g_string_append_printf(text, " %zu %s%s", strlen(tunnel->ike.name), tunnel->ike.name,
                            tunnel->child.label != NULL ? tunnel->child.label : "");
     return g_string_free(text, FALSE);
@@ -149,8 +173,15 @@ static bool check_tunnel(struct store *store, GHashTable *seen, const struct tun
                       "tell them apart. Share that action, or use other identities.",
                       rival->ike.name);
 
-    rival = first_with(seen, g_strconcat("key ", tunnel->ike.remote_id, NULL), tunnel);
-    if (!g_bytes_equal(rival->ike.psk, tunnel->ike.psk))
+    if (tunnel->ike.version == 1 && !tunnel->transport &&
+        tunnel->local_selectors->len + tunnel->remote_selectors->len > 2)
+        return refuse(fault, store_named(store, &ipiaIpsecActionTable, tunnel->name), NULL,
+                      "IKEv1 takes one prefix on each side. Use an action for each pair, give "
+                      "wider ones in palisadeSelectorTable, or use IKEv2.");
+
+    const char *proof = tunnel->ike.psk != NULL ? "key " : "certificate ";
+    rival = first_with(seen, g_strconcat(proof, tunnel->ike.remote_id, NULL), tunnel);
+    if (tunnel->ike.psk != NULL && !g_bytes_equal(rival->ike.psk, tunnel->ike.psk))
         return refuse(fault, ike_action, &ipiaIkeActPeerName,
                       "the IKE action \"%s\" has another key for this peer's identity. Give them "
                       "one key, or the peers different identities.",
@@ -177,8 +208,7 @@ static bool check_tunnels(struct store *store, const GPtrArray *tunnels, struct 
     return true;
 }
 
-static bool check_ipsec_action(struct store *store, const struct row *row,
-                               struct fault *fault)
+static bool check_ipsec_action(struct store *store, const struct row *row, struct fault *fault)
 {
     struct value peer = row_value(row, &ipiaIpsecActPeerGatewayIdName);
     if (peer.size != 0 && memchr(peer.data, '\0', peer.size) != NULL)
@@ -201,13 +231,8 @@ static const struct table_rules ipsec_action_rules = {
             {&ipiaIpsecActPeerGatewayIdName, .table = &ipsaPeerIdentityTable},
             {0},
         },
-    .fixed =
-        (const struct fixed[]){
-            {&ipiaIpsecActGranularity, ipiaIpsecActGranularity_subnet,
-             "one pair of SAs carries all of an action's traffic. Use subnet, and an action for "
-             "each flow that needs its own SAs."},
-            {0},
-        },
+    .initial =
+        (const struct initial[]){{&ipiaIpsecActGranularity, ipiaIpsecActGranularity_subnet}, {0}},
     .optional =
         (const struct column *const[]){
             &ipiaIpsecActParametersName,
@@ -238,7 +263,7 @@ static const struct table_rules ike_action_rules = {
     .fixed =
         (const struct fixed[]){
             {&ipiaIkeActExchangeMode, ipiaIkeActExchangeMode_main,
-             "the agent speaks IKEv2, which has no aggressive mode. Use main."},
+             "aggressive mode shows the identities, and a hash of the key, to anyone. Use main."},
             {&ipiaIkeActVendorId, 0, "charon cannot send a vendor ID of yours. Leave this empty."},
             {0},
         },
@@ -264,9 +289,14 @@ const struct plugin ike_plugin = {
             &negotiation_rules,
             &ike_proposal_list_rules,
             &ike_proposal_rules,
-            &esp_proposal_rules,
-            &esp_transform_list_rules,
+            &child_proposal_rules,
+            &transform_list_rules,
             &ike_identity_rules,
+            &autostart_rules,
+            &segment_rules,
+            &service_rules,
+            &crl_rules,
+            &revoked_rules,
             NULL,
         },
     .action = lower,

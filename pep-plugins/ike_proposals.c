@@ -1,9 +1,27 @@
-/* The ordered proposals for IKE and for ESP, and the lifetimes that go with them. */
+/* The ordered proposals for IKE and for child SAs, and the lifetimes that go with them. */
 #include "ike_rows.h"
 
-enum { PROTOCOL_ESP = 3, AUTH_PRESHARED_KEY = 1 };
+#include <string.h>
+
+enum { PROTOCOL_AH = 2, PROTOCOL_ESP = 3, PROTOCOL_IPCOMP = 4 };
 enum { DEFAULT_LIFETIME_SECONDS = 8 * 3600, DEFAULT_REFRESH_PERCENT = 90 };
-enum { PROPOSALS_MAX = 255 }; /* IKE numbers them in one octet */
+enum { IKEV2_CIPHERS = 65000 }; /* the numbers above are those that IKEv1 lacks */
+enum { PROPOSALS_MAX = 255 };   /* IKE numbers them in one octet */
+
+static const struct table *transform_table(uint32_t protocol)
+{
+    static const struct table *const tables[] = {
+        [PROTOCOL_AH] = &ipsaAhTransformTable,
+        [PROTOCOL_ESP] = &ipsaEspTransformTable,
+        [PROTOCOL_IPCOMP] = &ipsaIpcompTransformTable,
+    };
+    return protocol < G_N_ELEMENTS(tables) ? tables[protocol] : NULL;
+}
+
+static bool speaks_ikev1(const struct reading *reading)
+{
+    return reading->tunnel->ike.version == 1;
+}
 
 static struct key key_of_name(const char *name)
 {
@@ -41,6 +59,11 @@ static bool read_parameters(struct reading *reading, const struct row *action,
             reading_follow(reading, action, name, &ipiaSaNegotiationParametersTable);
         if (row == NULL)
             return false;
+        if (speaks_ikev1(reading) && (row_number(row, &ipiaSaNegParamMinLifetimeSecs) != 0 ||
+                                      row_number(row, &ipiaSaNegParamMinLifetimeKB) != 0))
+            return refuse(reading->fault, row, NULL,
+                          "charon takes any lifetime that an IKEv1 peer offers. Use 0 for both "
+                          "minimums, or IKEv2.");
         seconds_percent = row_number(row, &ipiaSaNegParamRefreshThreshSecs);
         octets_percent = row_number(row, &ipiaSaNegParamRefreshThresholdKB);
         terms->idle_seconds = (uint32_t)row_number(row, &ipiaSaNegParamIdleDurationSecs);
@@ -76,6 +99,9 @@ static bool read_ike_proposals(struct reading *reading, const struct row *action
         if (proposal == NULL)
             return false;
         const struct cipher *cipher = cipher_of(proposal);
+        if (speaks_ikev1(reading) && cipher->ike_number > IKEV2_CIPHERS)
+            return refuse(reading->fault, proposal, &ipiaIkePropCipherAlgorithm,
+                          "IKEv1 has no such cipher. Use AES-CBC (7), or IKEv2.");
         const struct hash *hash = hash_of(proposal);
         const char *group = group_of(proposal, &ipiaIkePropDhGroup);
         g_autofree char *keywords =
@@ -93,48 +119,89 @@ static bool read_ike_proposals(struct reading *reading, const struct row *action
                   "has no active proposal. Add a row to ipiaIkeActionProposalsTable.");
 }
 
+bool ike_action_proposes(struct store *store, const struct row *ike_action, int64_t authentication)
+{
+    struct key list;
+    row_key(ike_action, &list);
+    store_each (row, store, &ipiaIkeActionProposalsTable, &list) {
+        const struct row *proposal =
+            store_named(store, &ipiaIkeProposalTable, row_text(row, &ipiaIkeActPropName));
+        if (proposal != NULL &&
+            row_number(proposal, &ipiaIkePropAuthenticationMethod) == authentication)
+            return true;
+    }
+    return false;
+}
+
 static void transforms_named_by(const struct row *proposal, struct target *target)
 {
     uint32_t protocol = row_index_number(proposal, &ipiaIpsecPropProtocolId);
-    target->table = protocol == PROTOCOL_ESP ? &ipiaIpsecTransformsTable : NULL;
+    target->table = transform_table(protocol) != NULL ? &ipiaIpsecTransformsTable : NULL;
     target->key.length = 0;
     key_add_number(&target->key, protocol);
     key_add_name(&target->key, row_text(proposal, &ipiaIpsecPropTransformsName));
 }
 
 /* charon has one lifetime and one window for all of a child's proposals, so the strictest holds. */
-static void add_esp_proposal(struct child *child, const struct row *row, const char *pfs)
+static bool add_transform(struct reading *reading, const struct row *row, const char *pfs)
 {
+    struct child *child = &reading->tunnel->child;
     struct transform transform = transform_of(row);
+    if (transform.protocol == IPPROTO_COMP) {
+        reading->tunnel->compressed = true;
+        child->terms.lifetime = lifetime_least(child->terms.lifetime, transform.lifetime);
+        return true;
+    }
     g_autofree char *keywords =
         algorithms_keywords(transform.cipher, transform.key_bits, transform.integrity);
-    g_ptr_array_add(child->terms.proposals, g_strconcat(keywords, pfs, NULL));
+    if (speaks_ikev1(reading) && g_str_has_prefix(keywords, "chacha"))
+        return refuse(reading->fault, row, &ipsaEspTranCipherTransformId,
+                      "IKEv1 has no such cipher. Use AES, or IKEv2.");
+    const char *kind = transform.protocol == IPPROTO_AH ? AH_PROPOSAL : "";
+    g_ptr_array_add(child->terms.proposals, g_strconcat(kind, keywords, pfs, NULL));
     limit_life(&child->terms, transform.lifetime);
     if (transform.replay_window != 0 &&
         (child->replay_window == 0 || transform.replay_window < child->replay_window))
         child->replay_window = transform.replay_window;
+    return true;
 }
 
 static bool read_transforms(struct reading *reading, const struct row *proposal, const char *pfs)
 {
     struct target transforms;
     transforms_named_by(proposal, &transforms);
+    const struct table *table =
+        transform_table(row_index_number(proposal, &ipiaIpsecPropProtocolId));
     store_each (row, reading->store, &ipiaIpsecTransformsTable, &transforms.key) {
         const struct row *transform =
-            reading_follow(reading, row, &ipiaIpsecTranTransformName, &ipsaEspTransformTable);
-        if (transform == NULL)
+            reading_follow(reading, row, &ipiaIpsecTranTransformName, table);
+        if (transform == NULL || !add_transform(reading, transform, pfs))
             return false;
-        add_esp_proposal(&reading->tunnel->child, transform, pfs);
     }
     return true;
 }
 
-static bool read_esp_proposals(struct reading *reading, const struct row *action, const char *pfs)
+/* The rows of one priority are one proposal, whose protocols all apply. */
+static bool check_combination(struct reading *reading, const struct row *row)
+{
+    struct key key;
+    row_key(row, &key);
+    uint32_t *protocol = &key.ids[key.length - 1];
+    unsigned protections = 0;
+    for (*protocol = PROTOCOL_AH; *protocol <= PROTOCOL_ESP; ++*protocol)
+        protections += store_first(reading->store, &ipiaIpsecProposalsTable, &key) != NULL;
+    return protections == 1 ||
+           refuse(reading->fault, row, NULL,
+                  "charon negotiates either AH or ESP, with or without IPComp. Give each priority "
+                  "one of the two.");
+}
+
+static bool read_child_proposals(struct reading *reading, const struct row *action, const char *pfs)
 {
     const struct child *child = &reading->tunnel->child;
     struct key list = key_of_name(row_text(action, &ipiaIpsecActProposalsName));
     store_each (row, reading->store, &ipiaIpsecProposalsTable, &list) {
-        if (!read_transforms(reading, row, pfs))
+        if (!check_combination(reading, row) || !read_transforms(reading, row, pfs))
             return false;
     }
     reading->incomplete |= child->terms.proposals->len == 0;
@@ -153,7 +220,7 @@ bool read_proposals(struct reading *reading, const struct row *ike_action,
     else if (!row_flag(ipsec_action, &ipiaIpsecActUseIkeGroup))
         g_string_printf(pfs, "-%s", group_of(ipsec_action, &ipiaIpsecActGroupId));
 
-    return read_esp_proposals(reading, ipsec_action, pfs->str) &&
+    return read_child_proposals(reading, ipsec_action, pfs->str) &&
            read_parameters(reading, ike_action, &ipiaIkeActParametersName, &tunnel->ike.terms) &&
            read_parameters(reading, ipsec_action, &ipiaIpsecActParametersName,
                            &tunnel->child.terms);
@@ -162,33 +229,39 @@ bool read_proposals(struct reading *reading, const struct row *ike_action,
 bool check_dh_group(const struct row *row, const struct column *column, struct fault *fault)
 {
     return group_of(row, column) != NULL ||
-           refuse(
-               fault, row, column,
-               "is a weak or unknown group. Use 14 to 18 (MODP), 19 to 21 (ECP), 31 (Curve25519) "
-               "or 32 (Curve448).");
+           refuse(fault, row, column,
+                  "is an unknown group. Use 14 to 18 (MODP), 19 to 21 (ECP), 31 (Curve25519) "
+                  "or 32 (Curve448).");
 }
 
-static bool check_ike_proposal(struct store *store G_GNUC_UNUSED, const struct row *row,
-                               struct fault *fault)
+static bool check_ike_proposal(struct store *store, const struct row *row, struct fault *fault)
 {
     if (cipher_of(row) == NULL)
         return refuse(fault, row, &ipiaIkePropCipherAlgorithm,
-                      "is weak or unknown. Use AES-CBC (7), AES-CTR (65013), AES-GCM (65018 to "
+                      "is unknown. Use AES-CBC (7), AES-CTR (65013), AES-GCM (65018 to "
                       "65020) or ChaCha20-Poly1305 (65028).");
     if (hash_of(row) == NULL)
         return refuse(fault, row, &ipiaIkePropHashAlgorithm,
-                      "is weak or unknown. Use SHA-256, -384 or -512 (4, 5 or 6), or SHA-1 (2).");
-    return check_dh_group(row, &ipiaIkePropDhGroup, fault) &&
+                      "is unknown. Use SHA-256, -384 or -512 (4, 5 or 6), or SHA-1 (2).");
+    return check_dh_group(row, &ipiaIkePropDhGroup, fault) && check_strength(store, row, fault) &&
            check_cipher_key(row, cipher_of(row), &ipiaIkePropCipherKeyLength,
                             &ipiaIkePropCipherKeyRounds, fault);
+}
+
+static bool check_authentication(const struct column *column, struct value value,
+                                 struct fault *fault)
+{
+    return column != &ipiaIkePropAuthenticationMethod || value.number == AUTH_PRESHARED_KEY ||
+           value.number == AUTH_RSA || value.number == AUTH_ECDSA ||
+           refuse_as(fault, REFUSAL_WRONG_VALUE, NULL, column,
+                     "is no method that charon has. Use a pre-shared key (1), RSA signatures (3) "
+                     "or ECDSA signatures (8).");
 }
 
 const struct table_rules ike_proposal_rules = {
     .table = &ipiaIkeProposalTable,
     .fixed =
         (const struct fixed[]){
-            {&ipiaIkePropAuthenticationMethod, AUTH_PRESHARED_KEY,
-             "the agent authenticates only by a pre-shared key. Use 1."},
             {&ipiaIkePropLifetimeDerivedKeys, 0,
              "charon does not count derived keys. Use 0, and limit the lifetime in seconds."},
             {&ipiaIkePropMaxLifetimeKB, 0,
@@ -204,6 +277,9 @@ const struct table_rules ike_proposal_rules = {
             &ipiaIkePropMaxLifetimeSecs,
             NULL,
         },
+    .initial =
+        (const struct initial[]){{&ipiaIkePropAuthenticationMethod, AUTH_PRESHARED_KEY}, {0}},
+    .check_value = check_authentication,
     .check = check_ike_proposal,
 };
 
@@ -216,29 +292,29 @@ const struct table_rules ike_proposal_list_rules = {
 
 static bool check_protocol(const struct row *row, const struct column *index, struct fault *fault)
 {
-    return row_index_number(row, index) == PROTOCOL_ESP ||
-           refuse(fault, row, NULL, "the agent has neither AH nor IPComp. Use ESP: %s 3.",
+    return transform_table(row_index_number(row, index)) != NULL ||
+           refuse(fault, row, NULL,
+                  "is of no known protocol. As %s, use AH (2), ESP (3) or IPComp (4).",
                   index->name);
 }
 
-static bool check_esp_proposal(struct store *store G_GNUC_UNUSED, const struct row *row,
-                               struct fault *fault)
+static bool check_child_proposal(struct store *store G_GNUC_UNUSED, const struct row *row,
+                                 struct fault *fault)
 {
     return check_protocol(row, &ipiaIpsecPropProtocolId, fault);
 }
 
-const struct table_rules esp_proposal_rules = {
+const struct table_rules child_proposal_rules = {
     .table = &ipiaIpsecProposalsTable,
     .links =
         (const struct link[]){
             {&ipiaIpsecPropTransformsName, .resolve = transforms_named_by, .strict = true}, {0}},
-    .check = check_esp_proposal,
+    .check = check_child_proposal,
 };
 
 static void transform_named_by(const struct row *item, struct target *target)
 {
-    bool esp = row_index_number(item, &ipiaIpsecTranType) == PROTOCOL_ESP;
-    target->table = esp ? &ipsaEspTransformTable : NULL;
+    target->table = transform_table(row_index_number(item, &ipiaIpsecTranType));
     target->key = key_of_name(row_text(item, &ipiaIpsecTranTransformName));
 }
 
@@ -248,7 +324,7 @@ static bool check_transform_item(struct store *store G_GNUC_UNUSED, const struct
     return check_protocol(row, &ipiaIpsecTranType, fault);
 }
 
-const struct table_rules esp_transform_list_rules = {
+const struct table_rules transform_list_rules = {
     .table = &ipiaIpsecTransformsTable,
     .links =
         (const struct link[]){{&ipiaIpsecTranTransformName, .resolve = transform_named_by}, {0}},

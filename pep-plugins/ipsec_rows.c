@@ -47,46 +47,11 @@ const struct row *read_peer(struct reading *reading, const struct row *row,
     return peer;
 }
 
-GBytes *read_secret(struct reading *reading, const struct row *credential)
-{
-    if (row_number(credential, &ipsaCredAdminStatus) == ipsaCredAdminStatus_enabled) {
-        struct value secret = row_value(credential, &ipsaCredCredential);
-        return secret_new(secret.size != 0 ? secret.data : "", secret.size);
-    }
-    if (reading->tunnel->obstacle == NULL)
-        reading->tunnel->obstacle =
-            g_strdup_printf("the credential \"%s\" is disabled; set its ipsaCredAdminStatus to "
-                            "enabled",
-                            row_index_name(credential, &ipsaCredName).text);
-    return NULL;
-}
-
 bool check_df_handling(const struct row *row, const struct column *column, struct fault *fault)
 {
     return row_number(row, column) != ipsaSaPreActDFHandling_set ||
            refuse(fault, row, column, "Linux cannot force the DF bit on. Use copy or clear.");
 }
-
-static bool check_credential(struct store *store G_GNUC_UNUSED, const struct row *row,
-                             struct fault *fault)
-{
-    return row_number(row, &ipsaCredType) == ipsaCredType_sharedSecret ||
-           refuse(fault, row, &ipsaCredType,
-                  "the agent has neither certificates nor Kerberos. Use sharedSecret.");
-}
-
-const struct table_rules credential_rules = {
-    .table = &ipsaCredentialTable,
-    .fixed =
-        (const struct fixed[]){
-            {&ipsaCredMngName, 0, "no service manages shared secrets. Leave this empty."},
-            {0},
-        },
-    .optional =
-        (const struct column *const[]){&ipsaCredCredential, &ipsaCredSize, &ipsaCredRemoteID, NULL},
-    .secret = &ipsaCredCredential,
-    .check = check_credential,
-};
 
 static bool check_peer(struct store *store G_GNUC_UNUSED, const struct row *row,
                        struct fault *fault)

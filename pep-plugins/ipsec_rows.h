@@ -30,7 +30,7 @@ const struct row *reading_follow(struct reading *reading, const struct row *row,
 const struct row *read_peer(struct reading *reading, const struct row *row,
                             const struct column *name);
 
-/* Gives NULL, and the tunnel an obstacle, if the credential is disabled. */
+/* Gives NULL, and the tunnel an obstacle, unless the credential is an enabled secret. */
 GBytes *read_secret(struct reading *reading, const struct row *credential);
 
 /* `column` is either action's DFHandling. */

@@ -37,6 +37,7 @@ struct action {
     /* An IKE action gives its own row here. An IPsec action that follows it in a compound action
      * is called with that row here, and must take its keys from it. */
     const struct row *keying;
+    bool rejects_ike; /* it turns away the negotiations that its rule matches */
 };
 
 struct plugin {

@@ -3,8 +3,11 @@
 extern const struct plugin true_filter_plugin, classifier_plugin, compound_filter_plugin,
     range_filter_plugin, local_source_plugin, local_destination_plugin;
 extern const struct plugin offset_filter_plugin, time_filter_plugin, ipso_filter_plugin;
+extern const struct plugin compound_action_plugin;
 extern const struct plugin accept_plugin, accept_log_plugin, drop_plugin, drop_log_plugin,
     static_sa_plugin, ike_plugin;
+extern const struct plugin phase1_filter_plugin, phase2_filter_plugin, identity_filter_plugin,
+    credential_filter_plugin, reject_plugin, reject_log_plugin, ike_action_plugin;
 
 const struct plugin *const plugins[] = {
     &classifier_plugin,
@@ -20,8 +23,16 @@ const struct plugin *const plugins[] = {
     &accept_log_plugin,
     &drop_plugin,
     &drop_log_plugin,
+    &compound_action_plugin,
     &static_sa_plugin,
     &ike_plugin,
+    &ike_action_plugin,
+    &phase1_filter_plugin,
+    &phase2_filter_plugin,
+    &identity_filter_plugin,
+    &credential_filter_plugin,
+    &reject_plugin,
+    &reject_log_plugin,
     NULL,
 };
 

@@ -1,6 +1,6 @@
 #include "ipsec/charon_private.h"
 
-#include "ipsec/connection.h"
+#include "ipsec/refusals.h"
 
 #include <string.h>
 
@@ -13,11 +13,14 @@ enum {
 struct charon {
     struct vici *vici;
     struct supervisor *supervisor;
+    struct vetting *vetting;
+    struct refusals refusals;
     GHashTable *loaded; /* struct loaded *, by the connection's name */
     bool connected;     /* as of the last look */
     bool missed;        /* tunnels wait for it, and the log says so */
     unsigned knock;     /* the timer that looks for an absent charon */
     void (*on_arrival)(void *data);
+    charon_observer *observer;
     void *data;
     int64_t deadline; /* of the present audit */
     bool behind;      /* it has left work undone */
@@ -27,7 +30,10 @@ struct charon {
 struct holdings {
     GHashTable *connections, *keys, *with_sessions; /* sets of names */
     GPtrArray *sessions;
+    struct keyring keyring;
 };
+
+#define UNAPPROVED "constraint check failed: peer not authenticated with peer cert*"
 
 /* VICI tells why a negotiation failed only through the log. */
 static const struct {
@@ -36,6 +42,13 @@ static const struct {
     {"received AUTHENTICATION_FAILED*",
      "the peer rejects this gateway; check that both ends have the same identities and key"},
     {"tried * MAC mismatched", "the peer's pre-shared key differs; give both ends the same key"},
+    {"no trusted * public key found*",
+     "the peer's certificate is out of date, from an unknown CA, or lacks its identity"},
+    {"constraint check failed: peer not authenticated by CA*",
+     "the peer's certificate is not from the CA of its service; check ipsaCredMngName"},
+    {UNAPPROVED, "the peer's certificate is not the one that is expected, or is yet to be vetted"},
+    {"*signatures not acceptable",
+     "a key in the peer's chain is weak; use RSA with 2048 bits or more, or ECDSA"},
     {"received NO_PROPOSAL_CHOSEN*", "the peer accepts none of the proposals, or has no tunnel to "
                                      "this gateway; check its settings"},
     {"no acceptable proposal found",
@@ -52,6 +65,7 @@ static const struct {
 static void on_event(void *data, const char *event, const struct vici_node *message)
 {
     struct charon *charon = data;
+    charon->observer(charon->data, event, message);
     if (strcmp(event, "log") == 0) {
         struct loaded *loaded =
             g_hash_table_lookup(charon->loaded, vici_text(message, "ikesa-name"));
@@ -59,6 +73,12 @@ static void on_event(void *data, const char *event, const struct vici_node *mess
             if (g_pattern_match_simple(failures[i].pattern, vici_text(message, "msg")))
                 loaded->failure = failures[i].words;
         }
+        if (loaded != NULL && g_pattern_match_simple(UNAPPROVED, vici_text(message, "msg"))) {
+            loaded->challenged = true;
+            vetting_note_news(charon->vetting);
+            charon->on_arrival(charon->data);
+        }
+        refusals_hear(&charon->refusals, vici_text(message, "msg"));
         return;
     }
     if (strcmp(vici_text(message, "up"), "yes") != 0)
@@ -68,6 +88,8 @@ static void on_event(void *data, const char *event, const struct vici_node *mess
         if (loaded == NULL)
             continue;
         loaded->failure = NULL;
+        if (loaded->approval.certificates != NULL && !loaded->approval.enforced)
+            vetting_note_news(charon->vetting); /* it may be needed when charon has forgotten it */
         if (loaded->log && strcmp(event, "ike-updown") == 0)
             g_message("connection %s: new IKE SA with %s", session->name,
                       vici_text(session, "remote-host"));
@@ -90,6 +112,7 @@ static void note_absence(void *data)
     if (charon->connected) {
         supervisor_note_loss(charon->supervisor);
         g_hash_table_remove_all(charon->loaded);
+        vetting_note_news(charon->vetting);
     }
     charon->connected = false;
     if (charon->knock == 0)
@@ -101,18 +124,24 @@ static void loaded_free(void *data)
     struct loaded *loaded = data;
     g_clear_pointer(&loaded->request, g_byte_array_unref);
     g_bytes_unref(loaded->psk);
+    approval_clear(&loaded->approval);
     g_free(loaded);
 }
 
-struct charon *charon_new(const char *vici_path, void (*on_arrival)(void *data), void *data)
+struct charon *charon_new(const char *vici_path, void (*on_arrival)(void *data),
+                          charon_observer *observer, void *data)
 {
-    static const char *const events[] = {"list-sa", "log", "ike-updown", "child-updown", NULL};
+    static const char *const events[] = {"list-sa",      "log",       "ike-updown",
+                                         "child-updown", "list-conn", "ike-rekey",
+                                         "child-rekey",  "list-cert", NULL};
     struct charon *charon = g_new0(struct charon, 1);
     struct vici_listener listener = {events, on_event, note_absence, charon};
     charon->vici = vici_new(vici_path, TIMEOUT_MS, &listener);
     charon->loaded = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, loaded_free);
     charon->supervisor = supervisor_new(charon->vici, charon->loaded);
+    charon->vetting = vetting_new(charon->vici);
     charon->on_arrival = on_arrival;
+    charon->observer = observer;
     charon->data = data;
     charon->knock = g_timeout_add(KNOCK_MS, knock, charon);
     return charon;
@@ -123,6 +152,8 @@ void charon_free(struct charon *charon)
     if (charon->knock != 0)
         g_source_remove(charon->knock);
     supervisor_free(charon->supervisor);
+    vetting_free(charon->vetting);
+    refusals_clear(&charon->refusals);
     g_hash_table_unref(charon->loaded);
     vici_free(charon->vici);
     g_free(charon);
@@ -133,22 +164,25 @@ bool charon_is_connected(const struct charon *charon)
     return vici_is_connected(charon->vici);
 }
 
-static GHashTable *own_names(struct vici *vici, const char *command, const char *list)
+static GHashTable *own_names(const struct vici_node *reply, const char *list)
 {
     GHashTable *names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    struct vici_node *reply = vici_call(vici, command, NULL, NULL);
     vici_each (item, vici_find(reply, list)) {
         if (item->text != NULL && g_str_has_prefix(item->text, CONNECTION_PREFIX))
             g_hash_table_add(names, g_strdup(item->text));
     }
-    vici_node_free(reply);
     return names;
 }
 
 static bool holdings_read(struct vici *vici, struct holdings *held)
 {
-    held->connections = own_names(vici, "get-conns", "conns");
-    held->keys = own_names(vici, "get-shared", "keys");
+    struct vici_node *connections = vici_call(vici, "get-conns", NULL, NULL);
+    struct vici_node *secrets = vici_call(vici, "get-shared", NULL, NULL);
+    held->connections = own_names(connections, "conns");
+    held->keys = own_names(secrets, "keys");
+    keyring_open(&held->keyring, vici, secrets);
+    vici_node_free(connections);
+    vici_node_free(secrets);
     held->with_sessions = g_hash_table_new(g_str_hash, g_str_equal);
 
     /* An IKE SA that charon is working on is left to the next audit, unless the list must be
@@ -171,6 +205,7 @@ static void holdings_clear(struct holdings *held)
 {
     g_hash_table_unref(held->connections);
     g_hash_table_unref(held->keys);
+    keyring_close(&held->keyring);
     g_hash_table_unref(held->with_sessions);
     g_clear_pointer(&held->sessions, g_ptr_array_unref);
 }
@@ -200,23 +235,6 @@ static bool out_of_time(struct charon *charon)
     return charon->behind;
 }
 
-static bool load_key(struct charon *charon, const struct connection *connection,
-                     struct loaded *loaded, const struct holdings *held, GError **error)
-{
-    GBytes *psk = connection->tunnel->ike.psk;
-    if (loaded->psk != NULL && g_bytes_equal(loaded->psk, psk) &&
-        g_hash_table_contains(held->keys, connection->name))
-        return true;
-
-    g_autoptr(GByteArray) request = connection_key_request(connection);
-    bool done = vici_command(charon->vici, "load-shared", request, error);
-    explicit_bzero(request->data, request->len);
-    g_bytes_unref(loaded->psk);
-    loaded->psk = done ? g_bytes_ref(psk) : NULL;
-    loaded->failure = NULL;
-    return done;
-}
-
 static bool same_request(const GByteArray *a, const GByteArray *b)
 {
     return a->len == b->len && memcmp(a->data, b->data, a->len) == 0;
@@ -228,25 +246,53 @@ static bool load_settings(struct charon *charon, const struct connection *connec
 {
     bool present = g_hash_table_contains(held->connections, connection->name);
     bool changed = loaded->request != NULL && !same_request(loaded->request, connection->request);
-    if (present && loaded->request != NULL && !changed)
+    if (present && loaded->request != NULL && !changed && !loaded->stale)
         return true;
-    if (!vici_command(charon->vici, "load-conn", connection->request, error))
+    const struct approval *approval = &loaded->approval;
+    g_autoptr(GByteArray) request = approval->enforced
+                                        ? connection_request_for(connection, approval->certificates)
+                                        : g_byte_array_ref(connection->request);
+    if (!vici_command(charon->vici, "load-conn", request, error))
         return false;
 
-    if (!present && loaded->request != NULL)
-        g_warning("something unloaded the connection %s: restored it", connection->name);
-    loaded->orphaned = (loaded->orphaned || !present) &&
+    for (unsigned i = 0; !present && loaded->request != NULL && i < connection->members->len; i++)
+        tracked_note_repair(connection->members->pdata[i], "its connection in charon");
+    loaded->orphaned = (loaded->orphaned || !present || (loaded->stale && approval->enforced)) &&
                        g_hash_table_contains(held->with_sessions, connection->name);
     loaded->outdated = loaded->orphaned && changed;
     loaded->in_flux = true;
+    loaded->stale = false;
     loaded->failure = NULL;
     g_clear_pointer(&loaded->request, g_byte_array_unref);
     loaded->request = g_byte_array_ref(connection->request);
     return true;
 }
 
-static void load(struct charon *charon, const struct connection *connection,
-                 const struct holdings *held)
+static bool load_proofs(struct charon *charon, const struct connection *connection,
+                        struct loaded *loaded, struct holdings *held, GError **error)
+{
+    if (connection->tunnel->ike.pki != NULL)
+        return proofs_load_certificates(&held->keyring, charon->vetting, connection, loaded, error);
+    return proofs_load_secret(charon->vici, connection, loaded,
+                              g_hash_table_contains(held->keys, connection->name), error);
+}
+
+static void start_unasked(struct charon *charon, const struct connection *connection,
+                          struct loaded *loaded)
+{
+    uint64_t sum = 0;
+    for (unsigned i = 0; i < connection->members->len; i++)
+        sum += ((const struct tracked *)connection->members->pdata[i])->tunnel->child.autostart;
+    for (unsigned i = 0; sum != loaded->autostart && i < connection->members->len; i++) {
+        const struct tracked *member = connection->members->pdata[i];
+        if (member->tunnel->child.autostart != 0)
+            supervisor_resume(charon->supervisor, member->tunnel->number);
+    }
+    loaded->autostart = sum;
+}
+
+static void load(struct charon *charon, const struct connection *connection, struct holdings *held,
+                 bool staging)
 {
     struct loaded *loaded = g_hash_table_lookup(charon->loaded, connection->name);
     if (loaded == NULL) {
@@ -256,14 +302,21 @@ static void load(struct charon *charon, const struct connection *connection,
     loaded->log = connection->tunnel->ike.log;
     loaded->established = false;
     loaded->in_flux = loaded->busy = out_of_time(charon);
-    if (loaded->in_flux)
+    if (loaded->in_flux) {
+        if (held->keyring.refilled)
+            loaded->certificates = 0;
         return;
+    }
 
     g_autoptr(GError) error = NULL;
-    if (load_key(charon, connection, loaded, held, &error) &&
-        load_settings(charon, connection, loaded, held, &error))
-        return;
-    for (unsigned i = 0; vici_is_connected(charon->vici) && i < connection->members->len; i++)
+    bool done = load_proofs(charon, connection, loaded, held, &error) &&
+                load_settings(charon, connection, loaded, held, &error);
+    if (done && !staging) {
+        proofs_follow_approval(charon->vici, charon->supervisor, connection, loaded);
+        start_unasked(charon, connection, loaded);
+    }
+    for (unsigned i = 0; !done && vici_is_connected(charon->vici) && i < connection->members->len;
+         i++)
         tracked_refuse(connection->members->pdata[i], error);
 }
 
@@ -287,7 +340,7 @@ static gboolean is_unwanted(void *name, void *loaded G_GNUC_UNUSED, void *connec
 }
 
 static bool reconcile(struct charon *charon, struct roster *roster, const struct snapshot *kernel,
-                      const struct holdings *held)
+                      struct holdings *held)
 {
     if (g_hash_table_size(held->connections) == 0 && g_hash_table_size(held->with_sessions) == 0)
         clear_leftovers(charon, kernel);
@@ -298,12 +351,15 @@ static bool reconcile(struct charon *charon, struct roster *roster, const struct
     void *connection = NULL;
     g_hash_table_iter_init(&each, roster->connections);
     while (g_hash_table_iter_next(&each, NULL, &connection))
-        load(charon, connection, held);
+        load(charon, connection, held, roster->staging);
     if (roster->staging)
         return false;
 
     unload_unwanted(charon, roster, held->connections, "unload-conn", "name");
     unload_unwanted(charon, roster, held->keys, "unload-shared", "id");
+    if (!charon->behind)
+        keyring_sweep(&held->keyring);
+    refusals_watch(&charon->refusals, roster);
     g_hash_table_foreach_remove(charon->loaded, is_unwanted, roster->connections);
     return supervisor_run(charon->supervisor, roster, kernel, held->sessions) || charon->behind;
 }
@@ -328,6 +384,21 @@ bool charon_sync(struct charon *charon, struct roster *roster, const struct snap
     return more;
 }
 
+GPtrArray *charon_list(struct charon *charon, const char *command, const char *event)
+{
+    g_autoptr(GByteArray) request = g_byte_array_new();
+    vici_put(request, "noblock", "yes");
+    GPtrArray *messages =
+        vici_is_connected(charon->vici) ? vici_list(charon->vici, command, request, event) : NULL;
+    return messages != NULL ? messages : g_ptr_array_new();
+}
+
+void charon_command(struct charon *charon, const struct tracked *tracked,
+                    enum tunnel_command command)
+{
+    supervisor_command(charon->supervisor, tracked, command);
+}
+
 enum tunnel_state charon_tunnel_state(const struct charon *charon, const struct tracked *tracked,
                                       const char **detail)
 {
@@ -338,6 +409,12 @@ enum tunnel_state charon_tunnel_state(const struct charon *charon, const struct 
     const struct loaded *loaded = g_hash_table_lookup(charon->loaded, tracked->connection->name);
     bool awaited = tracked->found.has_larval ||
                    supervisor_is_awaited(charon->supervisor, tracked->tunnel->number);
+
+    if (loaded != NULL && loaded->approval.enforced && loaded->approval.objection != NULL &&
+        loaded->approval.certificates->len == 0) {
+        *detail = loaded->approval.objection;
+        return TUNNEL_DOWN;
+    }
 
     /* Under an IKE SA that works, a failure concerns only the tunnels that were asked for. */
     if (loaded != NULL && loaded->failure != NULL && (awaited || !loaded->established)) {

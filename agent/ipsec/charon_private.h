@@ -2,7 +2,8 @@
 #pragma once
 
 #include "ipsec/charon.h"
-#include "ipsec/vici.h"
+#include "ipsec/keyring.h"
+#include "ipsec/vetting.h"
 
 #define PEER_SILENT "the peer does not answer; check its address, and that IKE can reach it"
 
@@ -10,6 +11,11 @@
 struct loaded {
     GByteArray *request;
     GBytes *psk;
+    uint64_t certificates; /* a hash of those that it was given */
+    bool stale;            /* it must be loaded again, for their sake */
+    struct approval approval;
+    bool challenged;    /* a negotiation has failed for want of an approved certificate */
+    uint64_t autostart; /* the sum of its tunnels', when they were last started for it */
     bool log;
     const char *failure; /* of the latest negotiation, in words */
 
@@ -25,12 +31,26 @@ struct loaded {
 
 struct supervisor;
 
+/* proofs.c. `present` says whether charon lists the secret. */
+bool proofs_load_secret(struct vici *vici, const struct connection *connection,
+                        struct loaded *loaded, bool present, GError **error);
+bool proofs_load_certificates(struct keyring *keyring, struct vetting *vetting,
+                              const struct connection *connection, struct loaded *loaded,
+                              GError **error);
+
+/* Ends the IKE SAs of a peer that is no longer approved, and calls back one that now is. */
+void proofs_follow_approval(struct vici *vici, struct supervisor *supervisor,
+                            const struct connection *connection, struct loaded *loaded);
+
 struct supervisor *supervisor_new(struct vici *vici, GHashTable *loaded);
 void supervisor_free(struct supervisor *supervisor);
 
 /* Has the tunnel negotiated again without waiting for a packet, since the next one may come from
  * a peer that cannot start the tunnel, or that does not know it is gone. */
 void supervisor_resume(struct supervisor *supervisor, unsigned tunnel);
+
+void supervisor_command(struct supervisor *supervisor, const struct tracked *tracked,
+                        enum tunnel_command command);
 
 /* Resumes the tunnels that were up when charon began to stop. */
 void supervisor_note_loss(struct supervisor *supervisor);

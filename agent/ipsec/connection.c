@@ -1,9 +1,12 @@
 #include "ipsec/connection.h"
 
+#include "ipsec/pki.h"
 #include "ipsec/vici_message.h"
 
+#include <string.h>
+
 enum {
-    DPD_SECONDS = 10,
+    DPD_PATIENCE = 26,           /* seconds that an IKEv1 peer has to answer */
     SECONDS_MAX = INT32_MAX / 2, /* charon adds these to the time in 32 bits */
     NAME_DIGITS = 12,
 };
@@ -61,35 +64,106 @@ static uint64_t jitter(uint64_t rekey)
     return rekey / 20;
 }
 
-static GByteArray *ike_settings(const struct tunnel *tunnel)
+static void put_certificates(GByteArray *message, const char *name, void *const *certificates,
+                             size_t count)
+{
+    vici_open_list(message, name);
+    for (size_t i = 0; i < count; i++) {
+        g_autoptr(GBytes) der = certificate_der(certificates[i]);
+        vici_put_item_bytes(message, g_bytes_get_data(der, NULL), g_bytes_get_size(der));
+    }
+    vici_close_list(message);
+}
+
+static void put_first(GByteArray *message, const char *name, const struct material *material)
+{
+    put_certificates(message, name, material->certificates->pdata, 1);
+}
+
+static void put_own_proof(GByteArray *message, const struct ike *ike)
+{
+    vici_open_section(message, "local");
+    vici_put(message, "auth", ike->pki != NULL ? "pubkey" : "psk");
+    if (ike->local_id != NULL)
+        vici_put(message, "id", "%s", ike->local_id);
+    else if (ike->version == 1)
+        vici_put(message, "id", "%%any"); /* with none, a responder looks for keys by address */
+    if (ike->pki != NULL)
+        put_first(message, "certs", ike->pki->own);
+    vici_close_section(message);
+}
+
+static void put_peer_proof(GByteArray *message, const struct ike *ike, const GPtrArray *approved)
+{
+    const struct pki *pki = ike->pki;
+    vici_open_section(message, "remote");
+    vici_put(message, "auth", pki != NULL ? "rsa-2048-ecdsa-256" : "psk");
+    vici_put(message, "id", "%s", ike->remote_id);
+    if (pki != NULL && pki->authorities->len > 0)
+        put_first(message, "cacerts", pki->authorities->pdata[0]);
+
+    /* To charon an empty list would mean anyone. The CA's own certificate means nobody. */
+    if (pki != NULL && pki->peer != NULL)
+        put_first(message, "certs", pki->peer);
+    else if (pki != NULL && approved != NULL && approved->len == 0)
+        put_first(message, "certs", pki->authorities->pdata[0]);
+    else if (approved != NULL)
+        put_certificates(message, "certs", approved->pdata, approved->len);
+    vici_close_section(message);
+}
+
+static GByteArray *ike_settings(const struct tunnel *tunnel, const GPtrArray *approved)
 {
     const struct ike *ike = &tunnel->ike;
     uint64_t rekey = MIN(ike->terms.rekey.seconds, SECONDS_MAX);
     uint64_t grace = MIN(ike->terms.lifetime.seconds - ike->terms.rekey.seconds, SECONDS_MAX / 2);
 
     GByteArray *message = g_byte_array_new();
-    vici_put(message, "version", "2");
+    put_number(message, "version", ike->version);
     put_address(message, "local_addrs", &tunnel->local);
     put_address(message, "remote_addrs", &tunnel->peer);
     put_texts(message, "proposals", ike->terms.proposals);
     vici_put(message, "mobike", "no"); /* it would move SAs to addresses that are not exempt */
-    vici_put(message, "send_certreq", "no");
-    put_number(message, "dpd_delay", DPD_SECONDS);
+    vici_put(message, "send_certreq", ike->pki != NULL ? "yes" : "no");
+    if (ike->pki != NULL)
+        vici_put(message, "send_cert", "always");
+    put_number(message, "dpd_delay", ike->dpd_seconds);
+    if (ike->version == 1)
+        put_number(message, "dpd_timeout", ike->dpd_seconds + DPD_PATIENCE);
     put_number(message, "rekey_time", rekey);
     put_number(message, "over_time", grace);
     put_number(message, "rand_time", jitter(rekey));
 
-    vici_open_section(message, "local");
-    vici_put(message, "auth", "psk");
-    if (ike->local_id != NULL)
-        vici_put(message, "id", "%s", ike->local_id);
-    vici_close_section(message);
-
-    vici_open_section(message, "remote");
-    vici_put(message, "auth", "psk");
-    vici_put(message, "id", "%s", ike->remote_id);
-    vici_close_section(message);
+    put_own_proof(message, ike);
+    put_peer_proof(message, ike, approved);
     return message;
+}
+
+/* Such a tunnel is between two hosts. */
+static void put_service(GByteArray *message, const char *name, const struct tunnel *tunnel,
+                        const GArray *selectors, uint16_t port)
+{
+    struct address_text host = {"dynamic"};
+    if (!tunnel->transport)
+        host = prefix_format(&g_array_index(selectors, struct prefix, 0));
+    g_autofree char *selector =
+        g_strdup_printf("%s[%u/%u-%u]", host.text, tunnel->child.service.protocol, port,
+                        port != 0 ? port : UINT16_MAX);
+    vici_open_list(message, name);
+    vici_put_item(message, selector);
+    vici_close_list(message);
+}
+
+/* charon joins the lists in the order that it reads them. */
+static void put_child_proposals(GByteArray *message, const GPtrArray *proposals)
+{
+    for (unsigned i = 0; i < proposals->len;) {
+        bool ah = g_str_has_prefix(proposals->pdata[i], AH_PROPOSAL);
+        vici_open_list(message, ah ? "ah_proposals" : "esp_proposals");
+        for (; i < proposals->len && g_str_has_prefix(proposals->pdata[i], AH_PROPOSAL) == ah; i++)
+            vici_put_item(message, (char *)proposals->pdata[i] + (ah ? strlen(AH_PROPOSAL) : 0));
+        vici_close_list(message);
+    }
 }
 
 static GByteArray *child_settings(const struct tunnel *tunnel, const struct marks *marks)
@@ -99,7 +173,12 @@ static GByteArray *child_settings(const struct tunnel *tunnel, const struct mark
 
     GByteArray *message = g_byte_array_new();
     vici_put(message, "mode", tunnel->transport ? "transport" : "tunnel");
-    if (!tunnel->transport) {
+    if (child->service.protocol != 0) {
+        put_service(message, "local_ts", tunnel, tunnel->local_selectors,
+                    child->service.local_port);
+        put_service(message, "remote_ts", tunnel, tunnel->remote_selectors,
+                    child->service.remote_port);
+    } else if (!tunnel->transport) {
         put_prefixes(message, "local_ts", tunnel->local_selectors);
         put_prefixes(message, "remote_ts", tunnel->remote_selectors);
     }
@@ -107,7 +186,9 @@ static GByteArray *child_settings(const struct tunnel *tunnel, const struct mark
         vici_put(message, "label", "%s", child->label);
         vici_put(message, "label_mode", "simple");
     }
-    put_texts(message, "esp_proposals", child->terms.proposals);
+    put_child_proposals(message, child->terms.proposals);
+    if (tunnel->compressed)
+        vici_put(message, "ipcomp", "yes");
     put_number(message, "life_time", MIN(child->terms.lifetime.seconds, SECONDS_MAX + 1));
     put_number(message, "rekey_time", MIN(child->terms.rekey.seconds, SECONDS_MAX));
     put_number(message, "rand_time", jitter(MIN(child->terms.rekey.seconds, SECONDS_MAX)));
@@ -142,7 +223,7 @@ static void connection_free(void *data)
 
 static struct connection *connection_begin(const struct tunnel *tunnel)
 {
-    g_autoptr(GByteArray) settings = ike_settings(tunnel);
+    g_autoptr(GByteArray) settings = ike_settings(tunnel, NULL);
     struct connection *connection = g_new0(struct connection, 1);
     connection->name = make_name(tunnel->ike.name, settings);
     connection->tunnel = tunnel;
@@ -151,6 +232,7 @@ static struct connection *connection_begin(const struct tunnel *tunnel)
 
     vici_open_section(connection->request, connection->name);
     g_byte_array_append(connection->request, settings->data, settings->len);
+    connection->children_at = connection->request->len;
     vici_open_section(connection->request, "children");
     return connection;
 }
@@ -195,6 +277,16 @@ GHashTable *connections_gather(const GPtrArray *tracked, const struct marks *mar
     }
     g_hash_table_foreach(by_name, connection_end, NULL);
     return by_name;
+}
+
+GByteArray *connection_request_for(const struct connection *connection, const GPtrArray *approved)
+{
+    g_autoptr(GByteArray) settings = ike_settings(connection->tunnel, approved);
+    GByteArray *request = g_byte_array_new();
+    vici_open_section(request, connection->name);
+    g_byte_array_append(request, settings->data, settings->len);
+    return g_byte_array_append(request, connection->request->data + connection->children_at,
+                               connection->request->len - connection->children_at);
 }
 
 GByteArray *connection_key_request(const struct connection *connection)

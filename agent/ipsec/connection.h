@@ -14,10 +14,14 @@ struct connection {
     const struct tunnel *tunnel; /* any one of its tunnels, for what they share */
     GPtrArray *members;          /* struct tracked * */
     GByteArray *request;         /* for load-conn */
+    unsigned children_at;        /* in the request */
 };
 
 /* Gives the connections by name, and fills in `connection` and `child_name` of their members. */
 GHashTable *connections_gather(const GPtrArray *tracked, const struct marks *marks);
+
+/* The request for load-conn, but taking only these certificates (X509 *) of the peer's CA. */
+GByteArray *connection_request_for(const struct connection *connection, const GPtrArray *approved);
 
 /* The request for load-shared. Wipe it after use. */
 GByteArray *connection_key_request(const struct connection *connection);

@@ -57,6 +57,12 @@ static void require(struct kernel_policy *policy, const struct bundle *bundle)
         policy->protocols[i] = i < bundle->count ? bundle->sas[i].protocol : 0;
 }
 
+static bool prefers_ah(const struct tunnel *tunnel)
+{
+    const GPtrArray *proposals = tunnel->child.terms.proposals;
+    return proposals->len > 0 && g_str_has_prefix(proposals->pdata[0], AH_PROPOSAL);
+}
+
 static void visit_pair(const struct visitor *visitor, struct tracked *tracked,
                        const struct prefix *near, const struct prefix *far)
 {
@@ -71,7 +77,7 @@ static void visit_pair(const struct visitor *visitor, struct tracked *tracked,
         .priority = PRIORITY_STATIC,
         .tunnel = tunnel->number,
         .transport = tunnel->transport,
-        .protocols = {IPPROTO_ESP},
+        .protocols = {prefers_ah(tunnel) ? IPPROTO_AH : IPPROTO_ESP},
     };
     if (is_static)
         require(&out, &tunnel->outbound);

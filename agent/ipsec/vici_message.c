@@ -50,10 +50,15 @@ void vici_open_list(GByteArray *message, const char *name)
     put_named(message, LIST_START, name);
 }
 
-void vici_put_item(GByteArray *message, const char *text)
+void vici_put_item_bytes(GByteArray *message, const void *bytes, size_t size)
 {
     put_byte(message, LIST_ITEM);
-    put_value(message, text, strlen(text));
+    put_value(message, bytes, size);
+}
+
+void vici_put_item(GByteArray *message, const char *text)
+{
+    vici_put_item_bytes(message, text, strlen(text));
 }
 
 void vici_close_list(GByteArray *message)
@@ -82,7 +87,7 @@ struct reader {
 };
 
 /* Reads a string that follows its length, which is `width` bytes wide. */
-static bool take_string(struct reader *reader, size_t width, char **string)
+static bool take_string(struct reader *reader, size_t width, char **string, size_t *size)
 {
     if (reader->size - reader->position < width)
         return false;
@@ -91,7 +96,8 @@ static bool take_string(struct reader *reader, size_t width, char **string)
         length = length << 8 | reader->bytes[reader->position++];
     if (reader->size - reader->position < length)
         return false;
-    *string = g_strndup((const char *)reader->bytes + reader->position, length);
+    *string = memcpy(g_malloc0(length + 1), reader->bytes + reader->position, length);
+    *size = length;
     reader->position += length;
     return true;
 }
@@ -100,8 +106,8 @@ static bool take_node(struct reader *reader, enum element element, struct vici_n
 {
     bool named = element != LIST_ITEM;
     bool valued = element == LIST_ITEM || element == KEY_VALUE;
-    return (!named || take_string(reader, 1, &node->name)) &&
-           (!valued || take_string(reader, 2, &node->text));
+    return (!named || take_string(reader, 1, &node->name, &(size_t){0})) &&
+           (!valued || take_string(reader, 2, &node->text, &node->size));
 }
 
 static bool take_tree(struct reader *reader, struct vici_node *root)

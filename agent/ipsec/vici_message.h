@@ -12,6 +12,7 @@ void vici_open_section(GByteArray *message, const char *name);
 void vici_close_section(GByteArray *message);
 void vici_open_list(GByteArray *message, const char *name);
 void vici_put_item(GByteArray *message, const char *text);
+void vici_put_item_bytes(GByteArray *message, const void *bytes, size_t size);
 void vici_close_list(GByteArray *message);
 void vici_put_bytes(GByteArray *message, const char *name, const void *bytes, size_t size);
 void vici_put(GByteArray *message, const char *name, const char *format, ...) G_GNUC_PRINTF(3, 4);
@@ -19,7 +20,8 @@ void vici_put(GByteArray *message, const char *name, const char *format, ...) G_
 /* Reading. A section's children have names; a list's have none. */
 struct vici_node {
     char *name;
-    char *text; /* NULL for a section or a list */
+    char *text;  /* NULL for a section or a list */
+    size_t size; /* of the text, which may hold NULs */
     struct vici_node *first, *next;
 };
 

@@ -36,7 +36,7 @@ const struct expr *expr_test(struct arena *arena, enum family family, const stru
 {
     return arena_make(arena, struct expr, .kind = EXPR_TEST,
                       .hash = hash_number(test_hash(test), family), .weight = 1, .family = family,
-                      .test = test_copy(arena, test));
+                      .asks_ike = test->kind == TEST_IKE, .test = test_copy(arena, test));
 }
 
 static const struct expr *make_operation(struct arena *arena, enum expr_kind kind,
@@ -46,6 +46,7 @@ static const struct expr *make_operation(struct arena *arena, enum expr_kind kin
                                    .operands = operands, .operand_count = (uint32_t)count);
     for (size_t i = 0; i < count; i++) {
         expr->hash = hash_number(expr->hash, operands[i]->hash);
+        expr->asks_ike |= operands[i]->asks_ike;
         expr->weight = MIN(expr->weight + operands[i]->weight, INT32_MAX);
     }
     return expr;

@@ -47,6 +47,7 @@ struct expr {
     uint64_t hash;      /* equal for equal expressions */
     uint32_t weight;    /* how many boxes and tests a packet might meet */
     uint32_t operand_count;
+    bool asks_ike; /* a TEST_IKE is among them */
     union {
         const struct box *box;
         const struct test *test;

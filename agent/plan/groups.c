@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "mib.h"
+#include "plan/negotiations.h"
 #include "plan/workshop.h"
 #include "store/links.h"
 #include "store/oid.h"
@@ -59,12 +60,25 @@ struct member {
     const struct action *constant_action; /* if no plan need work it out again */
 };
 
+/* A drop that the rule did not ask for stands in for an action that may have protected. */
+static void add_entry(struct walk *walk, const struct expr *filter, const char *rule,
+                      const struct action *action, bool is_constant)
+{
+    struct entry entry = {filter, rule, action, filter};
+    if (filter->asks_ike) {
+        bool stands_in = action->verdict == VERDICT_DROP && !is_constant && !action->log &&
+                         action->keying == NULL && !action->rejects_ike;
+        entry.filter = negotiation_packet_filter(walk->planner->arena, filter,
+                                                 action->verdict == VERDICT_PROTECT || stands_in);
+    }
+    g_array_append_val(walk->entries, entry);
+}
+
 /* RFC 4807: a packet that meets a reference to a missing row is dropped. */
 static void add_drop(struct walk *walk, const struct expr *scope)
 {
     static const struct action drop = {.verdict = VERDICT_DROP};
-    struct entry entry = {scope, NULL, &drop};
-    g_array_append_val(walk->entries, entry);
+    add_entry(walk, scope, NULL, &drop, false);
 }
 
 static void give_up(struct walk *walk, const struct row *row, const char *limit, int most)
@@ -130,10 +144,10 @@ static void add_rule(struct walk *walk, const struct member *member)
         give_up(walk, member->rule, "simple filters in all", MAX_POLICY_WEIGHT);
         return;
     }
-    struct entry entry = {member->filter, member->name, member->constant_action};
-    if (entry.action == NULL)
-        entry.action = planner_action(walk->planner, member->rule, &spdRuleDefAction);
-    g_array_append_val(walk->entries, entry);
+    const struct action *action = member->constant_action;
+    if (action == NULL)
+        action = planner_action(walk->planner, member->rule, &spdRuleDefAction);
+    add_entry(walk, member->filter, member->name, action, member->constant_action != NULL);
 }
 
 static void add_group(struct walk *walk, const char *name, const struct expr *scope,

@@ -11,6 +11,7 @@ struct entry {
     const struct expr *filter;
     const char *rule; /* NULL where a missing row makes the group drop */
     const struct action *action;
+    const struct expr *asked; /* the filter with its questions about IKE, which the other lacks */
 };
 
 /* The rules that the group reaches, in order (struct entry). */

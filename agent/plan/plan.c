@@ -2,6 +2,7 @@
 
 #include "mib.h"
 #include "plan/exempt.h"
+#include "plan/negotiations.h"
 #include "plan/policy.h"
 #include "plan/selectors.h"
 #include "plan/workshop.h"
@@ -20,6 +21,7 @@ struct bound {
 struct binder {
     struct planner *planner;
     GHashTable *groups; /* name -> struct bound */
+    GArray *uses;       /* struct bound_rules */
 };
 
 static const struct {
@@ -45,6 +47,8 @@ static struct bound *find_group(struct binder *binder, const char *name, enum di
     }
     for (size_t i = 0; i < bound->entries->len && !bound->covered[direction]; i++)
         selectors_cover(&g_array_index(bound->entries, struct entry, i), direction);
+    if (!bound->covered[direction])
+        g_array_append_val(binder->uses, ((struct bound_rules){bound->entries, direction}));
     bound->covered[direction] = true;
     return bound;
 }
@@ -174,6 +178,7 @@ static void plan_tunnels(struct binder *binder)
     struct plan *plan = planner->plan;
     for (size_t i = 0; i < plan->tunnels->len; i++)
         selectors_finish(planner->store, plan->tunnels->pdata[i]);
+    negotiations_plan(planner, (const struct bound_rules *)binder->uses->data, binder->uses->len);
 
     struct fault fault;
     for (const struct plugin *const *plugin = plugins; *plugin; plugin++)
@@ -208,7 +213,8 @@ struct plan *plan_make(const struct plan_inputs *inputs)
                               .plan = plan,
                               .inputs = inputs,
                               .actions = actions};
-    struct binder binder = {&planner, groups};
+    g_autoptr(GArray) uses = g_array_new(FALSE, FALSE, sizeof(struct bound_rules));
+    struct binder binder = {&planner, groups, uses};
 
     plan_ports(&binder);
     if (plan->tunnels->len != 0)

@@ -1,5 +1,7 @@
 #include "plan/tunnel.h"
 
+#include "ipsec/pki.h"
+
 #include <string.h>
 
 struct secret {
@@ -53,13 +55,25 @@ void tunnel_free(struct tunnel *tunnel)
     g_free(tunnel->ike.name);
     g_free(tunnel->ike.local_id);
     g_free(tunnel->ike.remote_id);
+    g_free(tunnel->ike.remote.text);
     g_bytes_unref(tunnel->ike.psk);
+    pki_free(tunnel->ike.pki);
     g_ptr_array_unref(tunnel->ike.terms.proposals);
     g_ptr_array_unref(tunnel->child.terms.proposals);
     g_free(tunnel->child.label);
     g_array_unref(tunnel->local_selectors);
     g_array_unref(tunnel->remote_selectors);
     g_free(tunnel);
+}
+
+void tunnel_obstruct(struct tunnel *tunnel, const char *format, ...)
+{
+    if (tunnel->obstacle != NULL)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    tunnel->obstacle = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
 }
 
 static bool text_equal(const char *a, const char *b)
@@ -115,13 +129,16 @@ static bool ike_equal(const struct ike *a, const struct ike *b)
 {
     return text_equal(a->name, b->name) && text_equal(a->local_id, b->local_id) &&
            text_equal(a->remote_id, b->remote_id) && secret_equal(a->psk, b->psk) &&
+           pki_equal(a->pki, b->pki) && a->version == b->version &&
+           a->dpd_seconds == b->dpd_seconds && a->log_refusals == b->log_refusals &&
            terms_equal(&a->terms, &b->terms) && a->log == b->log;
 }
 
 static bool child_equal(const struct child *a, const struct child *b)
 {
     return terms_equal(&a->terms, &b->terms) && a->replay_window == b->replay_window &&
-           text_equal(a->label, b->label) && a->always_up == b->always_up;
+           text_equal(a->label, b->label) && a->always_up == b->always_up &&
+           memcmp(&a->service, &b->service, sizeof a->service) == 0 && a->autostart == b->autostart;
 }
 
 bool tunnel_equal(const struct tunnel *a, const struct tunnel *b)
@@ -129,10 +146,9 @@ bool tunnel_equal(const struct tunnel *a, const struct tunnel *b)
     return a->kind == b->kind && a->number == b->number && text_equal(a->name, b->name) &&
            address_equal(&a->local, &b->local) && address_equal(&a->peer, &b->peer) &&
            text_equal(a->obstacle, b->obstacle) && a->transport == b->transport &&
-           a->clear_df == b->clear_df && a->log == b->log &&
-           a->compressed == b->compressed && bundle_equal(&a->inbound, &b->inbound) &&
-           bundle_equal(&a->outbound, &b->outbound) && ike_equal(&a->ike, &b->ike) &&
-           child_equal(&a->child, &b->child) &&
+           a->clear_df == b->clear_df && a->log == b->log && a->compressed == b->compressed &&
+           bundle_equal(&a->inbound, &b->inbound) && bundle_equal(&a->outbound, &b->outbound) &&
+           ike_equal(&a->ike, &b->ike) && child_equal(&a->child, &b->child) &&
            selectors_equal(a->local_selectors, b->local_selectors) &&
            selectors_equal(a->remote_selectors, b->remote_selectors);
 }

@@ -3,6 +3,7 @@
 
 #include "base/address.h"
 #include "ipsec/algorithms.h"
+#include "ipsec/identity.h"
 
 #include <glib.h>
 
@@ -40,6 +41,8 @@ static inline bool bundle_only_compresses(const struct bundle *bundle)
     return bundle->count == 1 && bundle->sas[0].protocol == IPPROTO_COMP;
 }
 
+#define AH_PROPOSAL "ah:" /* starts a child's proposal that is not for ESP */
+
 /* What IKE and child SAs have in common. */
 struct terms {
     GPtrArray *proposals; /* strongSwan's keywords, the preferred first */
@@ -53,9 +56,21 @@ struct ike {
     char *name;
     char *local_id; /* as strongSwan writes identities; NULL for the local address */
     char *remote_id;
-    GBytes *psk;
+    struct identity remote; /* the same, for comparing */
+    GBytes *psk;            /* one of these two */
+    struct pki *pki;
+    unsigned version;
+    uint32_t dpd_seconds; /* 0: the peer is never asked whether it lives */
+    bool log_refusals;    /* each negotiation that the rules turn away */
     struct terms terms;
     bool log; /* each new IKE SA */
+};
+
+enum grain { GRAIN_SUBNET = 1, GRAIN_ADDRESS, GRAIN_PROTOCOL, GRAIN_PORT };
+
+/* What narrows the selectors. Zero is any. */
+struct service {
+    uint16_t protocol, local_port, remote_port;
 };
 
 struct child {
@@ -63,6 +78,9 @@ struct child {
     unsigned replay_window;
     char *label; /* or NULL */
     bool always_up;
+    enum grain granularity;
+    struct service service; /* from the planner */
+    uint64_t autostart;     /* likewise; unless 0, the tunnel is started for each new value */
 };
 
 struct tunnel {
@@ -74,11 +92,11 @@ struct tunnel {
     char *obstacle;       /* if set, why the tunnel must stay down; what follows is then partial */
     bool transport;       /* the two ends' own addresses then take the place of the selectors */
     bool clear_df;
-    bool compressed; /* IPComp may arrive by it */
-    bool log;                           /* each new SA */
-    struct bundle inbound, outbound;    /* for TUNNEL_STATIC */
-    struct ike ike;                     /* for TUNNEL_NEGOTIATED */
-    struct child child;                 /* likewise */
+    bool compressed;                 /* IPComp may arrive by it */
+    bool log;                        /* each new SA */
+    struct bundle inbound, outbound; /* for TUNNEL_STATIC */
+    struct ike ike;                  /* for TUNNEL_NEGOTIATED */
+    struct child child;              /* likewise */
 
     /* The planner fills these in. */
     unsigned number;          /* gives the marks and the reqid; see base/marks.h */
@@ -89,6 +107,9 @@ struct tunnel {
 
 struct tunnel *tunnel_new(enum tunnel_kind kind, const char *name);
 void tunnel_free(struct tunnel *tunnel); /* wipes its keys */
+
+/* Keeps the tunnel down. The first reason is the one that stays. */
+void tunnel_obstruct(struct tunnel *tunnel, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 bool tunnel_equal(const struct tunnel *a, const struct tunnel *b);
 

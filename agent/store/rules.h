@@ -30,13 +30,20 @@ struct fixed {
     const char *why;
 };
 
+/* A numeric column that has no DEFVAL, and yet may be left out. */
+struct initial {
+    const struct column *column;
+    int64_t number;
+};
+
 /* Each list ends with a zeroed element, and may be NULL. */
 struct table_rules {
     const struct table *table;
     const struct link *links;
     const struct fixed *fixed;            /* other values get wrongValue; may be left out */
     const struct column *const *optional; /* no DEFVAL, but start as zero or empty */
-    const struct column *secret;          /* always reads as empty */
+    const struct initial *initial;
+    const struct column *secret;          /* reads as empty, unless it is shown */
 
     /* A table whose index starts with this one's, and whose rows are parts of this one's. An
      * active row cannot lose its last active part. */
@@ -47,6 +54,13 @@ struct table_rules {
 
     /* Whether a row with these values, one for each column, is ready without this column. */
     bool (*can_lack)(const struct column *column, const struct value *values);
+
+    /* Gives true, and the value, where a column reads as something other than is usual. */
+    bool (*show)(struct store *store, const struct row *row, const struct column *column,
+                 struct value *value);
+
+    /* Judges a row of any status that a SET makes or changes. `before` is NULL for a new one. */
+    bool (*check_edit)(const struct row *before, const struct row *row, struct fault *fault);
 
     /* Judges a row that a SET leaves active, once its links are known to hold. */
     bool (*check)(struct store *store, const struct row *row, struct fault *fault);

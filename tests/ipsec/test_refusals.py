@@ -31,8 +31,6 @@ def refusal(end, *tunnels):
     ("make", "column", "value", "mend"),
     [
         (static, "ipsaSaPreActESPSPI", 255, "Use a higher one"),
-        (static, "ipsaSaPreActAHTransformName", "ah", "Leave this empty"),
-        (static, "ipsaSaPreActIPCompTransformName", "deflate", "Leave this empty"),
         (static, "ipsaSaPreActActionType", 3, "Use tunnel (1) or transport (2)"),
         (static, "ipsaSaPreActDFHandling", "set", "Use copy or clear"),
         (static, "ipsaSaPreActESPEncSecretName", "", "Name a row of ipsaCredentialTable"),
@@ -42,14 +40,14 @@ def refusal(end, *tunnels):
         (static, "ipsaEspTranCipherKeyRounds", 7, "Use 0"),
         (static, "ipsaEspTranIntegrityAlgorithmId", 5, "Use 0"),
         (static, "ipsaEspTranReplayWindowSize", 8192, "at most 4096"),
-        (static, "ipsaCredType", "x509", "Use sharedSecret"),
+        (static, "ipsaCredType", "kerberos", "Use sharedSecret"),
         (negotiated, "ipiaIkeActExchangeMode", "agressive", "Use main"),
         (negotiated, "ipiaIkeActVendorId", b"acme", "Leave this empty"),
-        (negotiated, "ipiaIkeActIdentityType", 9, "a domain name (2)"),
+        (negotiated, "ipiaIkeActIdentityType", 10, "a domain name (2)"),
         (negotiated, "ipiaIkePropCipherAlgorithm", 5, "Use AES-CBC (7)"),
         (negotiated, "ipiaIkePropHashAlgorithm", 1, "Use SHA-256"),
         (negotiated, "ipiaIkePropDhGroup", 2, "Use 14 to 18"),
-        (negotiated, "ipiaIkePropAuthenticationMethod", 3, "pre-shared key"),
+        (negotiated, "ipiaIkePropAuthenticationMethod", 2, "pre-shared key"),
         (negotiated, "ipiaIkePropMaxLifetimeKB", 100, "in seconds"),
         (negotiated, "ipiaIpsecActGranularity", "port", "Use subnet"),
         (negotiated, "ipsaPeerIdValue", b"oslo.example", "change the type"),
@@ -82,11 +80,6 @@ def test_an_ipsec_action_needs_an_ike_action(lone):
     action = negotiated()
     action.parts = tuple(part for part in action.parts if not part.prefix.startswith("ipiaIke"))
     assert "no active IKE action has this peer" in refusal(lone, action)
-
-
-def test_ah_cannot_be_proposed(lone):
-    with pytest.raises(SnmpError, match="Use ESP"):
-        lone.snmp.set(Row("ipiaIpsecTran", (2, "ah", 1), {"TransformName": "ah"}))
 
 
 def test_tunnels_that_a_receiver_could_not_tell_apart_are_refused(lone):
