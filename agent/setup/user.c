@@ -11,7 +11,7 @@
 #define AUTH_VARIABLE "PALISADE_AUTH_PASS"
 #define PRIV_VARIABLE "PALISADE_PRIV_PASS"
 
-enum { RANDOM_BYTES = 16, SHA256_BYTES = 32 };
+enum { RANDOM_BYTES = 16 };
 
 static char *to_hex(const uint8_t *bytes, size_t size)
 {
@@ -77,7 +77,7 @@ void passphrases_clear(struct passphrases *passphrases)
 /* The master key of RFC 3414, which snmpd localises to its own engine ID. */
 static char *master_key(const char *passphrase)
 {
-    uint8_t key[SHA256_BYTES];
+    uint8_t key[USM_AUTH_KU_LEN];
     size_t size = sizeof key;
     if (generate_Ku(usmHMAC192SHA256AuthProtocol, G_N_ELEMENTS(usmHMAC192SHA256AuthProtocol),
                     (const uint8_t *)passphrase, strlen(passphrase), key, &size) != SNMPERR_SUCCESS)
