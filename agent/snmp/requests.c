@@ -37,9 +37,14 @@ static size_t widen(oid *into, size_t at, const uint32_t *ids, size_t length)
 /* A TimeStamp is 0 for what happened before snmpd last started. */
 static u_long as_timestamp(int64_t monotonic)
 {
-    u_long age = (u_long)(g_get_monotonic_time() - monotonic) / (G_USEC_PER_SEC / 100);
-    u_long uptime = netsnmp_get_agent_uptime();
-    return monotonic != 0 && age < uptime ? (uptime - age) & UINT32_MAX : 0;
+    enum { TICK = G_USEC_PER_SEC / 100, JITTER = 25 * TICK };
+
+    /* Each estimate of that start differs a little, and a poller would take that for a change. */
+    static int64_t start;
+    int64_t estimate = g_get_monotonic_time() - (int64_t)netsnmp_get_agent_uptime() * TICK;
+    if (start == 0 || ABS(estimate - start) > JITTER)
+        start = estimate;
+    return monotonic != 0 && monotonic > start ? ((monotonic - start) / TICK) & UINT32_MAX : 0;
 }
 
 static void answer(netsnmp_variable_list *binding, const struct found *found)
