@@ -1,5 +1,3 @@
-"""These tests know the agent only by SNMP and by packets. Each runs on every back end."""
-
 import pytest
 
 from palisade_lab import Flow, sites
@@ -56,12 +54,12 @@ def family(request):
     return request.param
 
 
-@pytest.fixture(scope="module", params=["static", "ike"])
+@pytest.fixture(scope="package", params=["static", "ike"])
 def kind(request):
     return request.param
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def _protected(ipsec_lab, backend, kind):
     with sites(ipsec_lab, "paris", "oslo", agent_options=["--backend", backend.name]) as net:
         assert net.verdict(IPV4.lan, IPV4.oslo, "tcp/5432") == "clear"
@@ -72,7 +70,7 @@ def _protected(ipsec_lab, backend, kind):
 
 @pytest.fixture
 def protected(_protected):
-    """Two sites with their tunnels up. A module shares them, so a test undoes what it does."""
+    """Two sites with their tunnels up. Tests share them, so each undoes what it does."""
     for family in IPV4, IPV6:
         _protected.await_tunnel(Flow(family.lan, family.oslo, "udp/5000"))
     yield _protected

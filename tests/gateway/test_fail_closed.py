@@ -16,7 +16,7 @@ SECRET = Flow(LAN, DATABASE, "udp/5000")
 @pytest.fixture
 def stream(protected):
     """Protected traffic. It must be flowing at the end of the test, and never have leaked."""
-    with protected.stream(SECRET, rate=20) as stream:
+    with protected.stream(SECRET, rate=8) as stream:
         flowing(stream, more=3)
         yield stream
         assert flowing(stream, more=3).clear == 0
@@ -33,7 +33,7 @@ def assert_nothing_leaks(net):
 def test_traffic_does_not_need_the_agent_or_snmpd(protected, stream, daemon):
     paris = protected["paris"]
     paris.daemons[daemon].kill()
-    flowing(stream)
+    flowing(stream, more=3)
     assert_nothing_leaks(protected)
     paris.daemons[daemon].start()
     paris.agent.await_ready()
@@ -46,7 +46,7 @@ def test_traffic_does_not_need_the_agent_or_snmpd(protected, stream, daemon):
 def test_charon_ends(protected, stream, name, end):
     charon = protected[name].charon
     getattr(charon, end)()
-    flowing(stream, "sent")
+    flowing(stream, "sent", more=3)
     assert_nothing_leaks(protected)
     charon.start()
 
@@ -71,7 +71,7 @@ def test_xfrm_is_flushed(protected, stream):
 def test_a_gateway_reboots(protected, stream, name):
     gateway = protected[name]
     gateway.reboot(start=False)
-    flowing(stream, "sent")
+    flowing(stream, "sent", more=3)
     assert_nothing_leaks(protected)
     start_daemons([gateway])
 

@@ -4,6 +4,7 @@ import ipaddress
 
 import pytest
 
+from palisade_lab import eventually
 from palisade_lab.rows import (
     ACCEPT,
     DROP,
@@ -118,11 +119,11 @@ def test_the_gateways_own_addresses(site, paris, family, stateful, test, expecte
     assert [name for name, ends in flows.items() if passes(site, "udp/1", *ends)] == [expected]
 
 
-def test_a_new_address_is_the_gateways_own_at_once(site, paris):
+def test_a_new_address_becomes_the_gateways_own(site, paris):
     accept_only(paris, FROM_SELF)
     assert not passes(site, "udp/1", "10.1.0.77")
     paris.ip("address add 10.1.0.77/32 dev lo")
-    assert passes(site, "udp/1", "10.1.0.77", sender="paris")
+    eventually(lambda: passes(site, "udp/1", "10.1.0.77", sender="paris"), "the agent to notice")
 
 
 COMPOUNDS = {

@@ -55,6 +55,7 @@ def protect_pair(net, kind, **options):
     deploy(oslo, ("db", test, tunnel(kind, oslo, paris, **options.get("oslo", {})), ACCEPT))
 
 
+@pytest.mark.parametrize("kind", ["static", "ike"])
 def test_spoke_reaches_spoke_through_the_hub(net, kind):
     paris, oslo, hub = net["paris"], net["oslo"], net["hub"]
     test = match(paris.network, oslo.network, "udp/5000")
@@ -68,6 +69,7 @@ def test_spoke_reaches_spoke_through_the_hub(net, kind):
     assert net.probe(Flow(LAN, DATABASE, "udp/53")).clear == {"paris", "oslo"}
 
 
+@pytest.mark.parametrize("kind", ["static", "ike"])
 def test_tunnels_with_equal_selectors_are_kept_apart(net, kind):
     paris, oslo = net["paris"], net["oslo"]
     flows = {name: Flow(LAN, DATABASE, f"udp/{n}") for name, n in (("red", 1), ("blue", 2))}
