@@ -154,6 +154,11 @@ static bool exchange(struct vici *vici, enum packet_type type, const char *name,
 static gboolean on_readable(int fd G_GNUC_UNUSED, GIOCondition condition G_GNUC_UNUSED, void *data)
 {
     struct vici *vici = data;
+    /* What woke the main loop may have been the reply to a call from the SNMP thread. */
+    uint8_t first = 0;
+    if (recv(vici->fd, &first, 1, MSG_PEEK) < 0 && errno == EAGAIN)
+        return G_SOURCE_CONTINUE;
+
     struct packet packet;
     if (!vici->stalled && receive_packet(vici, &packet)) {
         if (packet.type == EVENT) {
