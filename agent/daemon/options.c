@@ -11,6 +11,7 @@
 #define DEFAULT_AGENTX "/var/agentx/master"
 #define DEFAULT_STATE_DIR "/var/lib/palisade-agent"
 #define DEFAULT_VICI "/var/run/charon.vici"
+#define NO_BREAK_SPACE "\xc2\xa0" /* as in a line copied from a web page */
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum setting {
@@ -187,9 +188,10 @@ static bool read_file(struct options *options, const char *path, GError **error)
     if (strlen(text) != size)
         return fail(error, "%s: this is not plain text. Save it as UTF-8.", path);
 
-    bool marked = g_str_has_prefix(text, BYTE_ORDER_MARK);
-    g_auto(GStrv) lines = g_regex_split_simple(
-        "\r\n|\r|\n", text + (marked ? strlen(BYTE_ORDER_MARK) : 0), G_REGEX_RAW, 0);
+    g_autoptr(GString) plain = g_string_new(text);
+    g_string_replace(plain, BYTE_ORDER_MARK, "", 0);
+    g_string_replace(plain, NO_BREAK_SPACE, " ", 0);
+    g_auto(GStrv) lines = g_regex_split_simple("\r\n|\r|\n", plain->str, G_REGEX_RAW, 0);
     for (size_t i = 0; lines[i]; i++) {
         if (!read_line(options, lines[i], error)) {
             g_prefix_error(error, "%s:%zu: ", path, i + 1);

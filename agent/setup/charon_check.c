@@ -23,6 +23,9 @@ static const struct plugin_need {
     {"vici", true, "the agent cannot talk to charon"},
     {"kernel-netlink", true, "charon cannot install SAs with marks"},
     {"socket-default", true, "charon cannot send IKE"},
+    {"openssl", true, "tunnels cannot use certificates"},
+    {"pem", true, "tunnels cannot use certificates"},
+    {"x509", true, "tunnels cannot use certificates"},
     {"kernel-libipsec", false, "SAs would lack the marks that choose a tunnel"},
     {"connmark", false, "in transport mode its firewall rules would set the agent's mark bits"},
 };

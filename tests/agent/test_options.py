@@ -63,7 +63,7 @@ def test_the_file_takes_effect_and_the_command_line_wins(site):
     paris.write(
         "/run/agent.conf",
         "\ufeff# As Notepad saves it.\r\n"
-        "version = 1\r\n"
+        "version =\u00a01\r\n"
         "\tMark-Mask=0x00fff000  # clear of the router's bits\r\n"
         'manager = "203.0.113.0/24"\r\n'
         "snmp-port = 161\r\n"

@@ -4,6 +4,7 @@ import os
 import pty
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -294,12 +295,13 @@ def warnings(files):
 
 
 def test_debians_charon_needs_two_changes(files):
-    files.charon.write_text("include /etc/strongswan.conf\n")
+    shutil.copy("/etc/strongswan.conf", files.charon)
+    shutil.copytree("/etc/strongswan.d", files.directory / "strongswan.d")
     routes, connmark = warnings(files)
     assert re.match(
         r'strongswan.conf: charon.install_routes is yes .* "install_routes = no"', routes
     )
-    assert re.match(r'/etc/strongswan.d/charon/connmark.conf:\d+: .* "load = no"', connmark)
+    assert re.match(r'strongswan.d/charon/connmark.conf:\d+: .* "load = no"', connmark)
 
     mended = "charon { install_routes = no\n plugins { connmark { load = no } } }\n"
     files.charon.write_text(files.charon.read_text() + mended)
@@ -311,7 +313,7 @@ def test_each_fault_of_charon_has_its_place(files):
     files.charon.write_text(
         "charon {\n"
         "    install_routes = FALSE\n"
-        "    load = nonce kernel-netlink! socket-default kernel-libipsec\n"
+        "    load = openssl pem x509 kernel-netlink! socket-default kernel-libipsec\n"
         "    include port*.conf\n"
         "    reuse_ikesa = no\n"
         "    reuse_ikesa =\n"
