@@ -2,40 +2,83 @@
 
 import json
 import tempfile
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import click
 from rich.console import Console
 
-from palisade_bench import deployment, forwarding, report, workload
-from palisade_bench.results import BenchError
+from palisade_bench import change, deployment, forwarding, memory, report, workload
+from palisade_bench.backends import BACKENDS
+from palisade_bench.results import BenchError, Measure
 from palisade_lab import Lab, LabError, Node
 
-PACKET_ROUNDS_PER_ROUND = 5  # they are short, and their differences small
+SHORT_ROUNDS_PER_ROUND = 5  # of packets and changes, which are short, and their differences small
+
+# The back ends of each experiment, unless others are named. Deployments take long, and little of
+# their time is the back end's.
+EXPERIMENTS = {
+    "packet": list(BACKENDS),
+    "deployment": ["nftables"],
+    "change": list(BACKENDS),
+    "memory": list(BACKENDS),
+}
 
 
 @click.command(context_settings={"show_default": True})
 @click.option("--rules", default=10_000, type=click.IntRange(1, 50_000), help="Size of the policy.")
 @click.option("--rounds", default=3, type=click.IntRange(1, 100), help="Deployments of each kind.")
 @click.option(
+    "--memory-rules",
+    default=100_000,
+    type=click.IntRange(2, 100_000),
+    help="Size of the policy whose memory is measured.",
+)
+@click.option(
+    "--only", multiple=True, type=click.Choice(list(EXPERIMENTS)), help="Run just this; repeatable."
+)
+@click.option(
+    "--backend",
+    "backends",
+    multiple=True,
+    type=click.Choice(list(BACKENDS)),
+    help="Use just this back end; repeatable.",
+)
+@click.option(
     "--output",
     default="build/bench.json",
     type=click.Path(dir_okay=False, writable=True, path_type=Path),
     help="Where the JSON goes.",
 )
-def main(rules: int, rounds: int, output: Path) -> None:
-    """Measure the cost of a packet and of a deployment. The targets are for 10,000 rules."""
+def main(
+    rules: int,
+    rounds: int,
+    memory_rules: int,
+    only: tuple[str, ...],
+    backends: tuple[str, ...],
+    output: Path,
+) -> None:
+    """Measure packets, deployments, changes and memory. The targets are for the default sizes."""
     policy = workload.make_rules(rules)
+    short_rounds = SHORT_ROUNDS_PER_ROUND * rounds
+    experiments = {
+        "packet": partial(forwarding.measure, rules=policy, rounds=short_rounds),
+        "deployment": partial(deployment.measure, rules=policy, rounds=rounds),
+        "change": partial(change.measure, rules=policy, rounds=short_rounds),
+        "memory": partial(memory.measure, rules=workload.make_rules(memory_rules - 1)),
+    }
+    measures: list[Measure] = []
     try:
         output.parent.mkdir(parents=True, exist_ok=True)
         with Lab(ipsec=False) as lab, tempfile.TemporaryDirectory() as scratch:
             kernel = Node(lab, "probe").run("uname -r").strip()
             machine = report.describe_machine(kernel, guest=lab.kernel == "guest")
-            click.echo("Measuring packets...", err=True)
-            packet_rounds = PACKET_ROUNDS_PER_ROUND * rounds
-            measures = forwarding.measure(lab, policy, packet_rounds, Path(scratch))
-            click.echo("Measuring deployments...", err=True)
-            measures += deployment.measure(lab, policy, rounds, Path(scratch))
+            for name in only or EXPERIMENTS:
+                for backend in backends or EXPERIMENTS[name]:
+                    click.echo(f"Measuring {name} on {backend}...", err=True)
+                    found = experiments[name](lab, BACKENDS[backend], scratch=Path(scratch))
+                    measures += (replace(each, backend=backend) for each in found)
     except (BenchError, LabError, OSError) as error:
         raise click.ClickException(str(error)) from error
 

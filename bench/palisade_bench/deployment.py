@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from palisade_bench import snmpset_script, workload
+from palisade_bench.backends import Backend
 from palisade_bench.results import BenchError, Measure, Target, interleave, ratios
 from palisade_bench.server import Server
 from palisade_bench.workload import Rule
@@ -28,8 +29,10 @@ class _Times(NamedTuple):
     gateway: float
 
 
-def measure(lab: Lab, rules: Sequence[Rule], rounds: int, scratch: Path) -> list[Measure]:
-    trials = _Trials(lab, rules, scratch)
+def measure(
+    lab: Lab, backend: Backend, rules: Sequence[Rule], rounds: int, scratch: Path
+) -> list[Measure]:
+    trials = _Trials(lab, backend, rules, scratch)
     times = interleave({"apply": trials.apply, "script": trials.script}, rounds)
     speedups = ratios(*([each.wall for each in times[key]] for key in ("script", "apply")))
     return [
@@ -52,15 +55,15 @@ def _durations(key: str, title: str, times: Sequence[_Times]) -> list[Measure]:
 class _Trials:
     """Each trial gets a new gateway and a new store."""
 
-    def __init__(self, lab: Lab, rules: Sequence[Rule], scratch: Path) -> None:
-        self._lab, self._rules, self._scratch = lab, rules, scratch
+    def __init__(self, lab: Lab, backend: Backend, rules: Sequence[Rule], scratch: Path) -> None:
+        self._lab, self._backend, self._rules, self._scratch = lab, backend, rules, scratch
         self.edit: list[int] = []
         self.repeat: list[int] = []
 
     def apply(self) -> _Times:
         with self._fresh() as (server, net):
             times = _timed(net[GATEWAY], server.apply)
-            _confirm_enforced(net, self._rules[-1])
+            workload.confirm_enforced(net, self._rules[-1])
 
             # Every SET advances the agent's serial, which is a check on the server's word.
             serial = _serial(net)
@@ -73,7 +76,7 @@ class _Trials:
             rules[at] = replace(rules[at], port=rules[at].port - 1)
             server.policy.write_text(workload.policy_file(GATEWAY, 1, rules))
             self.edit.append(server.apply())
-            _confirm_enforced(net, rules[at])
+            workload.confirm_enforced(net, rules[at])
         return times
 
     def script(self) -> _Times:
@@ -81,14 +84,15 @@ class _Trials:
             script = server.directory / "snmpset.sh"
             script.write_text(snmpset_script.render(server.policy, net[GATEWAY]))
             times = _timed(net[GATEWAY], lambda: _run_script(script))
-            _confirm_enforced(net, self._rules[-1])
+            workload.confirm_enforced(net, self._rules[-1])
             if rows := server.plan():
                 raise BenchError(f"the script's policy differs from the server's by {rows} rows.")
         return times
 
     @contextmanager
     def _fresh(self) -> Iterator[tuple[Server, Network]]:
-        with sites(self._lab, GATEWAY) as net:
+        with sites(self._lab, GATEWAY, agent_options=self._backend.agent_options) as net:
+            self._backend.confirm(net[GATEWAY])
             server = Server(Path(tempfile.mkdtemp(dir=self._scratch)), net[GATEWAY])
             server.policy.write_text(workload.policy_file(GATEWAY, 1, self._rules))
             yield server, net
@@ -96,13 +100,6 @@ class _Trials:
 
 def _serial(net: Network) -> object:
     return net[GATEWAY].snmp.get("palisadeChangeSerial.0")
-
-
-def _confirm_enforced(net: Network, rule: Rule) -> None:
-    ends = f"10.1.{rule.subnet}.7", str(rule.destination)
-    verdicts = [net.verdict(*ends, f"udp/{port}") for port in (rule.port, rule.port + 1)]
-    if verdicts != ["dropped", "clear"]:
-        raise BenchError(f"a rule's port and the next were {' and '.join(verdicts)}.")
 
 
 def _timed(gateway: Gateway, job: Callable[[], object]) -> _Times:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from palisade_bench import workload
+from palisade_bench.backends import Backend
 from palisade_bench.results import BenchError, Measure, Target, interleave, ratios
 from palisade_bench.server import Server
 from palisade_bench.workload import Rule
@@ -16,13 +17,16 @@ PACKETS = 2 * FLOWS
 SOURCE_INTERFACE = "palisade-bench"  # the only one that packet_source.c sends through
 
 
-def measure(lab: Lab, rules: Sequence[Rule], rounds: int, scratch: Path) -> list[Measure]:
+def measure(
+    lab: Lab, backend: Backend, rules: Sequence[Rule], rounds: int, scratch: Path
+) -> list[Measure]:
     policies = {"tree-one": (), "tree-many": rules, "list-one": (), "list-many": rules}
     source = lab.install(compile_source(scratch))
-    with sites(lab, *policies, plain=["list-one", "list-many"]) as net:
+    plain = ["list-one", "list-many"]
+    with sites(lab, *policies, plain=plain, agent_options=backend.agent_options) as net:
         routes = {}
         for site, (name, policy) in enumerate(policies.items(), start=1):
-            _enforce(net[name], site, policy, scratch)
+            _enforce(net[name], backend, site, policy, scratch)
             routes[name] = Route(source, net[name], site, net.nodes["internet"])
             routes[name].prepare(workload.near_misses(rules, FLOWS))
             if policy:
@@ -40,8 +44,8 @@ def measure(lab: Lab, rules: Sequence[Rule], rounds: int, scratch: Path) -> list
             ratios(costs["tree-many"], costs["tree-one"]),
             Target("<=", 1.3),
         ),
-        Measure("linear.one", "Linear iptables, 1 rule", "µs", costs["list-one"]),
-        Measure("linear.many", f"Linear iptables, {many}", "µs", costs["list-many"]),
+        Measure("linear.one", f"Linear {backend.iptables}, 1 rule", "µs", costs["list-one"]),
+        Measure("linear.many", f"Linear {backend.iptables}, {many}", "µs", costs["list-many"]),
         Measure(
             "linear.ratio", f"  {many} / 1 rule", "x", ratios(costs["list-many"], costs["list-one"])
         ),
@@ -55,13 +59,16 @@ def compile_source(directory: Path) -> Path:
     return program
 
 
-def _enforce(gateway: Gateway, site: int, rules: Sequence[Rule], scratch: Path) -> None:
+def _enforce(
+    gateway: Gateway, backend: Backend, site: int, rules: Sequence[Rule], scratch: Path
+) -> None:
     if gateway.managed:
+        backend.confirm(gateway)
         server = Server(Path(tempfile.mkdtemp(dir=scratch)), gateway)
         server.policy.write_text(workload.policy_file(gateway.name, site, rules))
         server.apply()
     else:
-        gateway.run("iptables-legacy-restore", workload.iptables_file(site, rules))
+        gateway.run(f"{backend.iptables}-restore", workload.iptables_file(site, rules))
 
 
 class Route:

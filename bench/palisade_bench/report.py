@@ -15,7 +15,7 @@ from rich.table import Column, Table
 from palisade_bench.results import Measure
 
 FORMAT_VERSION = 1
-_DECIMALS = {"rows": 0}
+_DECIMALS = {"rows": 0, "MB": 0}
 _VERDICTS = {True: "[green]met", False: "[bold red]missed", None: ""}
 
 
@@ -49,7 +49,9 @@ def describe_machine(kernel: str, guest: bool) -> Machine:
 
 def to_table(measures: Sequence[Measure]) -> Table:
     figures = (Column(name, justify="right", no_wrap=True) for name in ("Median", "Range"))
-    table = Table("Measure", *figures, Column("Target", no_wrap=True), box=box.SIMPLE_HEAD)
+    table = Table(
+        "Measure", "Back end", *figures, Column("Target", no_wrap=True), box=box.SIMPLE_HEAD
+    )
     for measure in measures:
         median, low, high = (
             f"{value:,.{_DECIMALS.get(measure.unit, 2)}f}"
@@ -58,6 +60,7 @@ def to_table(measures: Sequence[Measure]) -> Table:
         target = measure.target
         table.add_row(
             measure.title,
+            measure.backend,
             f"{median} {measure.unit}",
             f"{low} to {high}",
             f"{target.relation} {target.limit:g} {_VERDICTS[measure.met]}" if target else "",

@@ -25,6 +25,7 @@ class Measure:
     unit: str
     samples: Sequence[float]  # one for each round
     target: Target | None = None
+    backend: str = ""
 
     @property
     def median(self) -> float:

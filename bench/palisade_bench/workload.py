@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from ipaddress import IPv4Address, IPv4Network
 
+from palisade_bench.results import BenchError
+from palisade_lab import Gateway, Network, rows
+
 SEED = 4807
 DESTINATIONS = IPv4Network("172.16.0.0/12")  # the lab's internet answers for all of these
 SUBNETS = range(1, 255)
@@ -20,6 +23,9 @@ class Rule:
 
     def source(self, site: int) -> str:
         return f"10.{site}.{self.subnet}.0/24"
+
+    def iptables(self, site: int) -> str:
+        return f"-s {self.source(site)} -d {self.destination} -p udp --dport {self.port} -j DROP"
 
 
 def make_rules(count: int) -> list[Rule]:
@@ -81,12 +87,25 @@ def iptables_file(site: int, rules: Sequence[Rule]) -> str:
     lines = [
         "*filter",
         ":FORWARD DROP",
-        *(
-            f"-A FORWARD -s {rule.source(site)} -d {rule.destination} "
-            f"-p udp --dport {rule.port} -j DROP"
-            for rule in rules
-        ),
+        *(f"-A FORWARD {rule.iptables(site)}" for rule in rules),
         "-A FORWARD -j ACCEPT",
         "COMMIT",
     ]
     return "\n".join(lines) + "\n"
+
+
+def first_member(gateway: Gateway, rule: Rule, priority: int) -> rows.Row:
+    """A row that puts `rule` ahead of the deployed ones, whose priorities start at 255 or more."""
+    bound = {gateway.snmp.get(f"spd{each}PolicyGroupName.0") for each in ("Ingress", "Egress")}
+    if len(bound) != 1:
+        raise BenchError("the two directions have different groups, so one row cannot serve both.")
+    test = rows.match(rule.source(1), str(rule.destination), f"udp/{rule.port}")
+    test.key = (int(str(gateway.snmp.get("diffServMultiFieldClfrNextFree.0"))),)
+    return rows.member(str(bound.pop()), priority, rows.rule(f"extra{priority}", test, rows.DROP))
+
+
+def confirm_enforced(net: Network, rule: Rule, site: int = 1) -> None:
+    ends = f"10.{site}.{rule.subnet}.7", str(rule.destination)
+    verdicts = [net.verdict(*ends, f"udp/{port}") for port in (rule.port, rule.port + 1)]
+    if verdicts != ["dropped", "clear"]:
+        raise BenchError(f"a rule's port and the next were {' and '.join(verdicts)}.")

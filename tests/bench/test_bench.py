@@ -11,16 +11,35 @@ from palisade_bench.results import BenchError, Measure, Target, interleave
 from palisade_lab import LabError
 
 
-def test_small_run_reports_every_target(tmp_path):
+def small_run(tmp_path, *options):
     output = tmp_path / "bench.json"
-    run = CliRunner().invoke(main, ["--rules", "40", "--rounds", "1", "--output", str(output)])
+    sizes = ["--rules", "40", "--memory-rules", "40", "--rounds", "1"]
+    run = CliRunner().invoke(main, [*sizes, "--output", str(output), *options])
     assert run.exit_code == 0, run.output
     results = json.loads(output.read_text())
-    targeted = {each["key"]: each for each in results["measures"] if each["target"]}
-    assert set(targeted) == {"packet.ratio", "apply.ratio", "rows.changed", "rows.unchanged"}
+    assert results["machine"]["kernel"] in run.stdout
+    return results["measures"]
+
+
+def test_small_run_reports_every_target(tmp_path):
+    measures = small_run(tmp_path, "--backend", "nftables")
+    assert {each["backend"] for each in measures} == {"nftables"}
+    targeted = {each["key"]: each for each in measures if each["target"]}
+    assert set(targeted) == {
+        *("packet.ratio", "apply.ratio", "rows.changed", "rows.unchanged"),
+        *("set.ratio", "set.work_ratio", "memory.resident", "memory.peak", "memory.restart"),
+    }
     assert 0 < targeted["rows.changed"]["median"] <= 10
     assert targeted["rows.unchanged"]["samples"] == [0]
-    assert results["machine"]["kernel"] in run.stdout
+    assert 1 < targeted["memory.resident"]["median"] <= targeted["memory.peak"]["median"]
+
+
+def test_one_experiment_runs_alone_on_the_other_back_end(tmp_path):
+    measures = small_run(tmp_path, "--only", "change", "--backend", "iptables")
+    assert {(each["key"].partition(".")[0], each["backend"]) for each in measures} == {
+        ("set", "iptables"),
+        ("insert", "iptables"),
+    }
 
 
 @pytest.mark.parametrize(
