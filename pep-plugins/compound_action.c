@@ -113,7 +113,7 @@ static struct action choose(struct planner *planner, const GPtrArray *steps)
 static struct action run_until_success(struct planner *planner, const struct key *name)
 {
     g_autoptr(GPtrArray) protections = g_ptr_array_new();
-    const struct action *step = NULL;
+    const struct action *step = &drop;
     store_each (row, planner->store, &spdSubactionsTable, name) {
         step = planner_step(planner, row, &spdSubActSubActionName, NULL);
         step = step ? step : &drop;
@@ -131,7 +131,7 @@ static struct action run_until_success(struct planner *planner, const struct key
             break;
     }
     if (protections->len == 0)
-        return step ? *step : drop;
+        return *step;
     struct action result = choose(planner, protections);
     result.infallible = step->tunnel == NULL || step->infallible;
     return result;

@@ -214,6 +214,14 @@ static bool rejects(const struct action *action)
     return action->rejects_ike || (action->keying == NULL && action->verdict == VERDICT_DROP);
 }
 
+static bool stands_by(const struct action *action, const struct tunnel *tunnel)
+{
+    for (size_t i = 0; i < action->standby_count; i++)
+        if (action->standby[i] == tunnel)
+            return true;
+    return false;
+}
+
 /* The first rule that matches decides. Going from the last, each overrides what follows it. */
 static void judge_phase(const struct negotiation *negotiation, const GPtrArray *rules,
                         const struct row *ike_action)
@@ -225,7 +233,8 @@ static void judge_phase(const struct negotiation *negotiation, const GPtrArray *
     for (unsigned i = rules->len; i-- > 0;) {
         const struct entry *entry = rules->pdata[i];
         bool rejecting = rejects(entry->action);
-        if (!rejecting && entry->action->keying != NULL && entry->action->keying != ike_action)
+        if (!rejecting && entry->action->keying != NULL && entry->action->keying != ike_action &&
+            !stands_by(entry->action, negotiation->tunnel))
             continue;
         const struct expr *matches = rewrite(negotiation, for_negotiation, entry->asked, rejecting);
         if (matches == &expr_false)
