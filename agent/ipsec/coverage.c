@@ -30,10 +30,12 @@ static bool is_carried(const GPtrArray *children, const struct prefix *near,
 
 char *coverage_gap(const struct tunnel *tunnel, const GPtrArray *children)
 {
+    if (tunnel->transport || tunnel->child.service.protocol != 0)
+        return NULL; /* it is between two hosts, so there is no pair to leave out */
     g_autofree char *first = NULL;
     unsigned pairs = 0;
     unsigned missing = 0;
-    for (unsigned i = 0; !tunnel->transport && i < tunnel->local_selectors->len; i++) {
+    for (unsigned i = 0; i < tunnel->local_selectors->len; i++) {
         const struct prefix *near = &g_array_index(tunnel->local_selectors, struct prefix, i);
         for (unsigned j = 0; j < tunnel->remote_selectors->len; j++) {
             const struct prefix *far = &g_array_index(tunnel->remote_selectors, struct prefix, j);

@@ -111,10 +111,10 @@ static struct new_sa describe(const struct tracked *tracked, bool inbound, unsig
     struct new_sa sa = {.tunnel = tunnel->number, .inbound = inbound};
     sa.settings = &bundle->sas[layer];
     sa.transport = tunnel->transport || layer > 0;
+    sa.any_family = !tunnel->transport; /* each SA of a bundle must match the innermost packet */
     if (inbound) {
         sa.source = tunnel->peer;
         sa.destination = tracked->found.local;
-        sa.any_family = !sa.transport;
         /* An inner SA could also be reached without the outer one, which may be the only one that
          * authenticates; and a packet that was left uncompressed skips IPComp's. */
         if (layer == bundle->count - 1)
@@ -123,7 +123,6 @@ static struct new_sa describe(const struct tracked *tracked, bool inbound, unsig
     } else {
         sa.source = tracked->found.local;
         sa.destination = tunnel->peer;
-        sa.any_family = !tunnel->transport; /* each is looked up by the innermost packet */
         sa.mark = (struct xfrm_mark){marks_departure(marks, tunnel->number), marks->departure};
         sa.set_mark = (struct xfrm_mark){0, marks->all};
         sa.clear_df = tunnel->clear_df && !sa.transport;

@@ -111,8 +111,10 @@ static int announce(const struct nlmsghdr *message, void *data)
         break;
     case XFRM_MSG_EXPIRE:
         if (xfrm_header(message, &expiry, sizeof expiry) && expiry.hard &&
-            xfrm_read_sa(message, sizeof expiry, &sa))
+            xfrm_read_sa(message, sizeof expiry, &sa)) {
+            sa.larval = sa.spi == 0; /* this message never has algorithms to tell by */
             xfrm->listener(xfrm->data, XFRM_SA_EXPIRED, &sa);
+        }
         break;
     case XFRM_MSG_DELSA:
         if (xfrm_read_sa(message, sizeof(struct xfrm_usersa_id), &sa))

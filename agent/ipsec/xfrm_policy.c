@@ -41,7 +41,7 @@ static int collect(const struct nlmsghdr *message, void *policies)
         policy.outer_source = xfrm_read_address(&template->saddr, template->family);
         policy.outer_destination = xfrm_read_address(&template->id.daddr, template->family);
     }
-    for (size_t i = 0; i < BUNDLE_MAX; i++) {
+    for (size_t i = 0; template != NULL && i < BUNDLE_MAX; i++) {
         if (xfrm_attribute(message, sizeof info, XFRMA_TMPL, (i + 1) * sizeof *template) != NULL)
             policy.protocols[i] = template[i].id.proto;
     }

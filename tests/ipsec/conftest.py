@@ -17,7 +17,7 @@ class End:
     def __init__(self, gateway, far):
         self.gateway, self.far, self.snmp = gateway, far, gateway.snmp
 
-    def protect(self, *tunnels):
+    def protect(self, *tunnels, otherwise=()):
         """Replace the policy. Each tunnel is an action, or (action, local, remote[, service])."""
         name = f"p{next(_numbers)}"
         arriving, leaving = [], []
@@ -27,8 +27,9 @@ class End:
             action, local, remote, *service = tunnel
             arriving.append(rule(f"{name}-in{place}", match(remote, local, *service), action))
             leaving.append(rule(f"{name}-out{place}", match(local, remote, *service), action))
-        rest = rule(f"{name}-rest", TRUE, ACCEPT)
-        ingress, egress = group(f"{name}-in", *arriving, rest), group(f"{name}-out", *leaving, rest)
+        rest = *otherwise, rule(f"{name}-rest", TRUE, ACCEPT)
+        ingress = group(f"{name}-in", *arriving, *rest)
+        egress = group(f"{name}-out", *leaving, *rest)
         self.snmp.create(bind(ingress=ingress, egress=egress))
 
     def release(self):
@@ -40,6 +41,16 @@ class End:
             row["palisadeTunnelAction"]: (row["palisadeTunnelState"], row["palisadeTunnelDetail"])
             for row in self.snmp.table("palisadeTunnelTable").values()
         }
+
+    def index(self, name):
+        actions = self.snmp.walk("palisadeTunnelAction")
+        return next(key.partition(".")[2] for key, action in actions.items() if action == name)
+
+    def column(self, name, column):
+        return self.snmp.get(f"palisadeTunnel{column}.{self.index(name)}")
+
+    def command(self, name, command):
+        self.snmp.set({f"palisadeTunnelCommand.{self.index(name)}": command})
 
     def await_state(self, action, state, detail=""):
         def reached():

@@ -127,7 +127,24 @@ def test_the_peer_sees_no_replays_after_a_restart_a_rename_or_a_flush(pair):
     paris.ip("xfrm state flush", "xfrm policy flush")
     eventually(lambda: pair.paris.spis() == {5000, 5001}, "the SAs to return")
     assert pair.carries()
-    assert "XfrmInStateSeqError     \t0\n" in pair.oslo.gateway.read("/proc/net/xfrm_stat")
+    assert "XfrmInStateSeqError     \t0\n" in pair.oslo.gateway.run("cat /proc/net/xfrm_stat")
+
+
+def test_a_reboot_repeats_no_sequence_number_and_no_nonce(pair):
+    connect(pair, "reborn", 5500)
+    headers = []
+    for rebooted in False, True:
+        if rebooted:
+            pair.paris.gateway.reboot()
+            eventually(lambda: pair.paris.spis() == {5500, 5501}, "the SAs to return")
+        with pair.paris.gateway.capture("wan") as capture:
+            outcomes = pair.net.probe_all([pair.there, pair.back] * 5)
+            headers += [each.payload[4:16] for each in capture.packets() if each.spi == 5501]
+        assert all(outcome.replied for outcome in outcomes)
+
+    numbers = [header[:4] for header in headers]
+    assert numbers == sorted(set(numbers))
+    assert len({header[4:] for header in headers}) == 20
 
 
 def test_a_removed_tunnel_leaves_nothing_and_others_are_left_alone(pair):
