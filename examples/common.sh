@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What static-tunnel.sh and ike-tunnel.sh share. Their arguments are snmpset's, up to the gateway.
+# What the tunnel scripts share. Their arguments are snmpset's, up to the gateway.
 
 gateway=("$@")
 : "${PEER:?give the IPv4 address of the far gateway}"

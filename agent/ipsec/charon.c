@@ -411,7 +411,7 @@ enum tunnel_state charon_tunnel_state(const struct charon *charon, const struct 
                    supervisor_is_awaited(charon->supervisor, tracked->tunnel->number);
 
     if (loaded != NULL && loaded->approval.enforced && loaded->approval.objection != NULL &&
-        loaded->approval.certificates->len == 0) {
+        (loaded->approval.certificates->len == 0 || (loaded->challenged && !loaded->established))) {
         *detail = loaded->approval.objection;
         return TUNNEL_DOWN;
     }

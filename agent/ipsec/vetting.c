@@ -175,7 +175,8 @@ void vetting_judge(struct vetting *vetting, const struct connection *connection,
     g_hash_table_iter_init(&each, vetting->candidates);
     while (g_hash_table_iter_next(&each, NULL, &value)) {
         const struct candidate *candidate = value;
-        if (!may_claim(candidate, &ike->remote))
+        if (!may_claim(candidate, &ike->remote) ||
+            X509_cmp(candidate->certificate, material_certificate(ike->pki->own)) == 0)
             continue;
         const char *objection = objection_to(vetting, connection, candidate->certificate);
         if (objection == NULL)
