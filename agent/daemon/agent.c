@@ -10,7 +10,12 @@
 
 #include <string.h>
 
-enum { TICK_MS = 500 };
+enum {
+    TICK_MS = 500,
+    /* How long snmpd may leave a SET open; and how long, if a repair is waiting for it. */
+    PATIENCE_SECONDS = 30,
+    URGENT_PATIENCE_SECONDS = 2,
+};
 
 static void follow_interfaces(struct agent *agent)
 {
@@ -49,22 +54,27 @@ static void keep_up(struct agent *agent)
 static void repair(struct agent *agent)
 {
     struct netfilter *netfilter = agent->enforcer.netfilter;
-    if (agent->commit || !netfilter_disturbed(netfilter))
+    if (!netfilter_disturbed(netfilter))
+        return;
+    commit_end_if_forsaken(agent, URGENT_PATIENCE_SECONDS);
+    if (agent->commit)
         return;
     uint64_t commits = netfilter_commits(netfilter);
     enforcer_restore(&agent->enforcer);
     if (netfilter_commits(netfilter) != commits && agent->enforcer.failure == NULL) {
         agent->repairs++;
-        g_warning("another program removed or displaced the agent's netfilter rules; restored them");
+        g_warning(
+            "another program removed or displaced the agent's netfilter rules; restored them");
     }
 }
 
 static gboolean on_tick(void *data)
 {
     struct agent *agent = data;
-    commit_end_if_forsaken(agent);
+    commit_end_if_forsaken(agent, PATIENCE_SECONDS);
     repair(agent);
-    agent->stale |= tunnel_watch_poll(agent->tunnel_watch);
+    if (agent->commit == NULL) /* its plan may watch tunnels that the present one does not */
+        agent->stale |= tunnel_watch_poll(agent->tunnel_watch);
     keep_up(agent);
     return G_SOURCE_CONTINUE;
 }
@@ -97,7 +107,7 @@ static bool start_enforcing(struct agent *agent, GError **error)
     agent->host_watch = host_watch_new(on_host_change, agent, error);
     if (agent->host_watch == NULL)
         return false;
-    enforcer_restore(&agent->enforcer);
+    enforcer_start(&agent->enforcer);
     if (agent->enforcer.plan == NULL)
         return fail(error, "%s", agent->enforcer.failure);
     follow_interfaces(agent);

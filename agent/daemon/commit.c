@@ -6,8 +6,6 @@
 
 #include <string.h>
 
-enum { FORSAKEN_AFTER_SECONDS = 30 };
-
 struct order {
     unsigned tunnel;
     enum tunnel_command command;
@@ -19,8 +17,9 @@ struct commit {
     size_t first_position;    /* of the bindings that go into the transaction */
     size_t relevant_position; /* of a row that the plan depends on */
     size_t release_position;
-    GArray *orders; /* struct order: they cannot be undone, so they wait for the end */
+    GArray *orders;    /* struct order: they cannot be undone, so they wait for the end */
     struct plan *plan; /* NULL if the one in force still holds */
+    uint64_t commits;  /* the packet filter's, before this SET */
     bool applied;
     gint64 last_heard;
 };
@@ -34,6 +33,7 @@ void commit_begin(struct agent *agent)
         .stamp = {.serial = (agent->ledger.stamp.serial + 1) & INT32_MAX},
         .former_stamp = agent->ledger.stamp,
         .orders = g_array_new(FALSE, FALSE, sizeof(struct order)),
+        .commits = netfilter_commits(agent->enforcer.netfilter),
         .last_heard = g_get_monotonic_time(),
     };
 }
@@ -53,10 +53,10 @@ void commit_end(struct agent *agent)
     g_free(commit);
 }
 
-void commit_end_if_forsaken(struct agent *agent)
+void commit_end_if_forsaken(struct agent *agent, int seconds)
 {
-    if (agent->commit && g_get_monotonic_time() - agent->commit->last_heard >
-                             FORSAKEN_AFTER_SECONDS * G_TIME_SPAN_SECOND)
+    if (agent->commit &&
+        g_get_monotonic_time() - agent->commit->last_heard > seconds * G_TIME_SPAN_SECOND)
         commit_end(agent);
 }
 
@@ -146,6 +146,15 @@ static const struct change *relevant_change(const struct agent *agent)
     return NULL;
 }
 
+static gboolean is_same_fault(const void *a, const void *b)
+{
+    const struct fault *x = a;
+    const struct fault *y = b;
+    return x->table == y->table && strcmp(x->reason, y->reason) == 0 &&
+           instance_compare(&(struct instance){x->key.ids, x->key.length},
+                            &(struct instance){y->key.ids, y->key.length}) == 0;
+}
+
 static bool make_plan(struct agent *agent, struct fault *fault)
 {
     struct commit *commit = agent->commit;
@@ -161,10 +170,13 @@ static bool make_plan(struct agent *agent, struct fault *fault)
         return refuse_as(fault, REFUSAL_RESOURCE_UNAVAILABLE, NULL, NULL, "%s", error->message);
 
     /* A fault that was there before is not this SET's, and must not stand in its way. */
-    const struct plan *former = agent->enforcer.plan;
-    *fault = commit->plan->fault;
-    return !commit->plan->faulty ||
-           (former->faulty && strcmp(former->fault.reason, fault->reason) == 0);
+    for (size_t i = 0; i < commit->plan->faults->len; i++) {
+        *fault = *(const struct fault *)commit->plan->faults->pdata[i];
+        if (!g_ptr_array_find_with_equal_func(agent->enforcer.plan->faults, fault, is_same_fault,
+                                              NULL))
+            return false;
+    }
+    return true;
 }
 
 bool commit_check(struct agent *agent, struct fault *fault)
@@ -236,11 +248,22 @@ bool commit_apply(struct agent *agent, struct fault *fault)
     return true;
 }
 
+/* Fails if the SET changed the kernel, and that could not be put back. */
+static bool check_restored(const struct agent *agent, struct fault *fault)
+{
+    const struct enforcer *enforcer = &agent->enforcer;
+    return enforcer->failure == NULL ||
+           netfilter_commits(enforcer->netfilter) == agent->commit->commits ||
+           refuse_as(fault, REFUSAL_UNDO_FAILED, NULL, NULL, "%s", enforcer->failure);
+}
+
 bool commit_undo(struct agent *agent, struct fault *fault)
 {
     struct commit *commit = agent->commit;
-    if (commit == NULL || !commit->applied)
+    if (commit == NULL)
         return true;
+    if (!commit->applied)
+        return check_restored(agent, fault);
     commit->applied = false;
     transaction_revert(commit->transaction);
     enforcer_restore(&agent->enforcer);
@@ -249,7 +272,7 @@ bool commit_undo(struct agent *agent, struct fault *fault)
     g_autoptr(GBytes) numbering = numbering_save(agent->enforcer.plan->numbering);
     if (ledger_record(&agent->ledger, commit->transaction, true, &commit->former_stamp, numbering,
                       &error))
-        return true;
+        return check_restored(agent, fault);
     transaction_apply(commit->transaction); /* stay with what the disk holds */
     enforcer_restore(&agent->enforcer);
     return refuse_as(fault, REFUSAL_UNDO_FAILED, NULL, NULL, "%s", error->message);

@@ -35,7 +35,7 @@ void enforcer_clear(struct enforcer *enforcer)
     g_free(enforcer->failure);
 }
 
-struct plan *enforcer_plan(struct enforcer *enforcer, GError **error)
+static struct plan *make_plan(struct enforcer *enforcer, bool closed, GError **error)
 {
     bool predict_routes = netfilter_needs_routes(enforcer->netfilter) &&
                           store_count(enforcer->store, &spdEndpointToGroupTable) > 0;
@@ -45,6 +45,7 @@ struct plan *enforcer_plan(struct enforcer *enforcer, GError **error)
     struct plan *plan = plan_make(&(struct plan_inputs){
         .store = enforcer->store,
         .workshop = enforcer->workshop,
+        .closed = closed,
         .host = host,
         .predict_routes = predict_routes,
         .now = g_get_real_time() / G_USEC_PER_SEC,
@@ -57,6 +58,11 @@ struct plan *enforcer_plan(struct enforcer *enforcer, GError **error)
     });
     host_free(host);
     return plan;
+}
+
+struct plan *enforcer_plan(struct enforcer *enforcer, GError **error)
+{
+    return make_plan(enforcer, false, error);
 }
 
 bool enforcer_switch(struct enforcer *enforcer, const struct plan *plan, GError **error)
@@ -90,4 +96,28 @@ void enforcer_restore(struct enforcer *enforcer)
     enforcer->failure = g_strdup(error->message);
     if (g_strcmp0(former, error->message) != 0)
         g_warning("the stored policy is not in force: %s", error->message);
+}
+
+static void change_backend(struct enforcer *enforcer)
+{
+    bool was_iptables = netfilter_backend(enforcer->netfilter) == BACKEND_IPTABLES;
+    netfilter_free(enforcer->netfilter);
+    enforcer->netfilter = netfilter_new(was_iptables ? BACKEND_NFTABLES : BACKEND_IPTABLES,
+                                        &enforcer->options->marks);
+}
+
+void enforcer_start(struct enforcer *enforcer)
+{
+    enforcer_restore(enforcer);
+    if (enforcer->failure && enforcer->options->backend == BACKEND_AUTO) {
+        change_backend(enforcer);
+        enforcer_restore(enforcer);
+        if (enforcer->failure)
+            change_backend(enforcer);
+    }
+
+    struct plan *closed = enforcer->failure ? make_plan(enforcer, true, NULL) : NULL;
+    if (closed && netfilter_enforce(enforcer->netfilter, closed, NULL))
+        g_warning("dropping all but the exempt traffic until the policy can be enforced");
+    g_clear_pointer(&closed, plan_free);
 }

@@ -35,3 +35,7 @@ void enforcer_settle(struct enforcer *enforcer, struct plan *plan);
 
 /* Enforces the store's rows as far as it can, and sets or clears `failure`. */
 void enforcer_restore(struct enforcer *enforcer);
+
+/* The first restore, when the kernel may hold nothing. If the packet filter refuses the policy,
+ * this tries the other back end where it may choose, and at last closes the managed directions. */
+void enforcer_start(struct enforcer *enforcer);

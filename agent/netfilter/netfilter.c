@@ -96,8 +96,8 @@ static bool fill_ruleset(struct netfilter *netfilter, enum family family, const 
     return true;
 }
 
-/* The agent may have last run on the other back end. A failure means that the kernel lacks it. */
-static void clear_other(struct netfilter *netfilter)
+/* The agent may have last run on the other back end. */
+static bool clear_other(struct netfilter *netfilter)
 {
     const struct backend *other =
         netfilter->kind == BACKEND_IPTABLES ? &nftables_backend : &iptables_backend;
@@ -105,11 +105,11 @@ static void clear_other(struct netfilter *netfilter)
     for (enum family family = 0; family < FAMILY_COUNT; family++)
         empty[family] = netfilter->rulesets[family] ? ruleset_new(family) : NULL;
     void *tables = other->open();
-    other->sync(tables, empty, netfilter->retired, &netfilter->commits, NULL);
+    bool cleared = other->sync(tables, empty, netfilter->retired, &netfilter->commits, NULL);
     other->close(tables);
     for (enum family family = 0; family < FAMILY_COUNT; family++)
         g_clear_pointer(&empty[family], ruleset_free);
-    netfilter->other_cleared = true;
+    return cleared || (other == &nftables_backend && !nftables_available());
 }
 
 bool netfilter_enforce(struct netfilter *netfilter, const struct plan *plan, GError **error)
@@ -121,13 +121,13 @@ bool netfilter_enforce(struct netfilter *netfilter, const struct plan *plan, GEr
                                   &netfilter->commits, error))
         return false;
     if (!netfilter->other_cleared)
-        clear_other(netfilter);
+        netfilter->other_cleared = clear_other(netfilter);
     return true;
 }
 
 bool netfilter_disturbed(const struct netfilter *netfilter)
 {
-    return netfilter->backend->disturbed(netfilter->tables);
+    return !netfilter->other_cleared || netfilter->backend->disturbed(netfilter->tables);
 }
 
 uint64_t netfilter_commits(const struct netfilter *netfilter)

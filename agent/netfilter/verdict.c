@@ -1,5 +1,6 @@
 #include "netfilter/verdict.h"
 
+#include "base/hash.h"
 #include "netfilter/netfilter.h"
 
 /* Ends a rule that has begun: drops unless the packet came by one of the tunnels, or will go by it.
@@ -116,27 +117,18 @@ static const struct chain *then_outcome(struct walker *walker, struct draft *dra
     return next;
 }
 
-/* Adds rules that set the truth bit, which is clear before them, if the condition holds. The first
- * operand is evaluated in the same chain, so chains nest only as deep as the condition's rank. */
 static void evaluate(struct walker *walker, struct draft *draft, const struct condition *condition,
-                     enum view view)
+                     enum view view);
+
+/* Adds the rules that follow those of the first operand. */
+static void finish_operation(struct walker *walker, struct draft *draft,
+                             const struct condition *condition, enum view view)
 {
     uint32_t truth = walker->marks->truth;
-    if (condition->kind == CONDITION_TEST) {
-        if_match(draft, (struct match){MATCH_TEST, .test = condition->test});
-        then_mark(draft, truth, truth);
-        return;
-    }
-    if (condition->kind == CONDITION_TREE) {
-        walk_condition(walker, draft, condition->tree, view);
-        return;
-    }
-
-    evaluate(walker, draft, condition->operands[0], view);
+    bool is_and = condition->kind == CONDITION_AND;
     if (condition->kind == CONDITION_NOT)
         then_mark(draft, truth, 0);
     for (size_t i = 1; i < condition->operand_count; i++) {
-        bool is_and = condition->kind == CONDITION_AND;
         struct draft *operand = chain_begin(walker->ruleset, is_and ? "and" : "or");
         if (is_and)
             then_mark(operand, 0, truth);
@@ -146,8 +138,35 @@ static void evaluate(struct walker *walker, struct draft *draft, const struct co
     }
 }
 
+/* Adds rules that set the truth bit, which is clear before them, if the condition holds. The first
+ * operand is evaluated in the same chain, so chains, and these calls, nest only as deep as the
+ * condition's rank. */
+static void evaluate(struct walker *walker, struct draft *draft, const struct condition *condition,
+                     enum view view)
+{
+    g_autoptr(GPtrArray) operations = g_ptr_array_new();
+    for (; condition->operand_count != 0; condition = condition->operands[0])
+        g_ptr_array_add(operations, (void *)condition);
+
+    if (condition->kind == CONDITION_TREE) {
+        walk_condition(walker, draft, condition->tree, view);
+    } else {
+        if_match(draft, (struct match){MATCH_TEST, .test = condition->test});
+        then_mark(draft, walker->marks->truth, walker->marks->truth);
+    }
+    for (size_t i = operations->len; i-- > 0;)
+        finish_operation(walker, draft, operations->pdata[i], view);
+}
+
+/* The many terms of one rule often share their condition. */
 static const struct chain *guard(struct walker *walker, const struct term *term, enum view view)
 {
+    void *id = hash_as_key(
+        hash_number(hash_number(term->condition->hash, view), (uintptr_t)term->outcome));
+    const struct chain *chain = g_hash_table_lookup(walker->guards, id);
+    if (chain)
+        return chain;
+
     uint32_t truth = walker->marks->truth;
     struct draft *draft = chain_begin(walker->ruleset, "if");
     evaluate(walker, draft, term->condition, view);
@@ -155,7 +174,9 @@ static const struct chain *guard(struct walker *walker, const struct term *term,
     then_return(draft);
     then_mark(draft, 0, truth);
     then_outcome(walker, draft, term->outcome, view);
-    return chain_end(draft);
+    chain = chain_end(draft);
+    g_hash_table_insert(walker->guards, id, (void *)chain);
+    return chain;
 }
 
 bool then_term(struct walker *walker, struct draft *draft, const struct term *term, enum view view,

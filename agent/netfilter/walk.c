@@ -51,6 +51,7 @@ void walker_init(struct walker *walker, struct ruleset *ruleset, const struct pl
         .marks = marks,
         .dialect = dialect,
         .asks = asks,
+        .guards = g_hash_table_new(NULL, NULL),
         .port_steering = g_new0(const struct chain *, plan->port_count),
         .answered = marking(ruleset, "answer", 0, asks),
         .affirmed = marking(ruleset, "true", marks->truth, marks->truth),
@@ -59,6 +60,7 @@ void walker_init(struct walker *walker, struct ruleset *ruleset, const struct pl
 
 void walker_clear(struct walker *walker)
 {
+    g_hash_table_unref(walker->guards);
     g_free(walker->port_steering);
 }
 

@@ -18,6 +18,7 @@ struct walker {
 
     const struct chain **port_steering; /* by port: what a routing tree's outcome calls */
     const struct chain *answered, *affirmed;
+    GHashTable *guards; /* see verdict.c */
 };
 
 void walker_init(struct walker *walker, struct ruleset *ruleset, const struct plan *plan,

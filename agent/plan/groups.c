@@ -191,7 +191,7 @@ static void add_group(struct walk *walk, const char *name, const struct expr *sc
 GArray *group_flatten(struct planner *planner, const char *group)
 {
     struct walk walk = {planner, .entries = g_array_new(FALSE, FALSE, sizeof(struct entry))};
-    if (group[0] != '\0')
+    if (group[0] != '\0' && !planner->inputs->closed)
         add_group(&walk, group, &expr_true, 1);
     if (walk.given_up)
         g_array_set_size(walk.entries, 0);

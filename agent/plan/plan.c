@@ -200,6 +200,7 @@ struct plan *plan_make(const struct plan_inputs *inputs)
     plan->made = inputs->now;
     plan->numbering = numbering_follow(inputs->numbering);
     plan->tunnels = g_ptr_array_new_with_free_func((GDestroyNotify)tunnel_free);
+    plan->faults = g_ptr_array_new_with_free_func(g_free);
     plan->sealed = g_ptr_array_new_with_free_func(g_free);
     plan->notices = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     plan->exemptions = g_ptr_array_new_with_free_func(g_free);
@@ -239,6 +240,7 @@ void plan_free(struct plan *plan)
     read_set_unref(plan->reads);
     numbering_free(plan->numbering);
     g_ptr_array_unref(plan->tunnels);
+    g_ptr_array_unref(plan->faults);
     g_ptr_array_unref(plan->sealed);
     g_hash_table_unref(plan->notices);
     g_ptr_array_unref(plan->exemptions);

@@ -43,9 +43,8 @@ struct plan {
      * would whenever its network's link is down, by the default route. */
     GPtrArray *sealed;
 
-    /* Where the rows cannot be enforced, the plan drops, and this is the first reason. */
-    bool faulty;
-    struct fault fault;
+    /* Where the rows cannot be enforced, the plan drops, and these (struct fault *) say why. */
+    GPtrArray *faults;
 
     /* What it was made from. */
     struct read_set *reads;
@@ -61,6 +60,7 @@ struct plan_inputs {
     const struct host *host; /* with routes, if they are to be predicted */
     const struct numbering *numbering;
     unsigned max_tunnel;
+    bool closed;              /* take every group to be empty, so that only the exemptions pass */
     int64_t now;              /* Unix time */
     bool predict_routes;      /* for a back end that cannot ask the kernel */
     GHashTable *tunnels_up;   /* their numbers; may be NULL */

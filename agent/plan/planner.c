@@ -5,6 +5,8 @@
 #include "store/links.h"
 #include "store/oid.h"
 
+enum { MAX_FAULTS = 4096 }; /* past this, each takes the place of the last */
+
 struct filter {
     struct memo memo;
     const struct expr *expr;
@@ -14,10 +16,10 @@ struct filter {
 struct fault *planner_fault(struct planner *planner)
 {
     memo_spoil(planner->inputs->workshop);
-    if (planner->plan->faulty)
-        return arena_alloc(planner->scratch, sizeof(struct fault));
-    planner->plan->faulty = true;
-    return &planner->plan->fault;
+    GPtrArray *faults = planner->plan->faults;
+    if (faults->len < MAX_FAULTS)
+        g_ptr_array_add(faults, g_new0(struct fault, 1));
+    return faults->pdata[faults->len - 1];
 }
 
 const struct host *planner_host(struct planner *planner, enum host_change facts)

@@ -44,5 +44,5 @@ const struct host *planner_host(struct planner *planner, enum host_change facts)
 /* The Unix time. The plan will be made again in `seconds`, or if the clock is set back. */
 int64_t planner_now(struct planner *planner, int64_t seconds);
 
-/* Where to describe a fault; marks the plan as faulty. Only the first is kept. */
+/* Where to describe a fault of the plan. */
 struct fault *planner_fault(struct planner *planner);

@@ -95,9 +95,9 @@ static struct value text(struct live *live, const char *words)
 static struct value present_fault(struct live *live)
 {
     const struct enforcer *enforcer = &live->agent->enforcer;
-    if (enforcer->failure || !enforcer->plan->faulty)
+    if (enforcer->failure || enforcer->plan->faults->len == 0)
         return text(live, enforcer->failure);
-    g_autofree char *words = fault_describe(&enforcer->plan->fault);
+    g_autofree char *words = fault_describe(enforcer->plan->faults->pdata[0]);
     return text(live, words);
 }
 

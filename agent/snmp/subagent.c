@@ -21,6 +21,15 @@ struct subagent {
     int new_socket; /* of a session whose peer has not been looked at; otherwise -1 */
 };
 
+#ifdef __SANITIZE_ADDRESS__
+/* Net-SNMP 5.9.3 loses a socket address each time that snmpd exits with a message unread. */
+const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libnetsnmp.so";
+}
+#endif
+
 /* Net-SNMP frees the argument of a callback when it shuts down, so the callbacks use this. */
 static struct subagent *self;
 

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from palisade_lab.rows import ACCEPT, DROP, bind, group, index, match, rule
+from palisade_lab.rows import ACCEPT, DROP, Not, all_of, any_of, bind, group, index, match, rule
 
 from .conftest import Iptables, Nftables
 from .random_policy import Generator
@@ -65,3 +65,28 @@ def test_a_change_leaves_most_chains_alone_and_ends_where_a_fresh_start_does(par
     assert changed != before
     paris.agent.restart()
     assert handles() == changed
+
+
+@pytest.mark.parametrize("backend", [Iptables()], ids=["iptables"])
+def test_a_stored_policy_that_the_kernel_refuses_fails_closed(site, paris, snmp, backend):
+    # Both halves of each level branch, so the chains nest deeper than nftables allows.
+    one, other = (match(service=f"udp/{port}") for port in (1, 2))
+    for level in range(14):
+        join = any_of if level % 2 else all_of
+        one, other = join(Not(one), Not(other)), join(Not(other), one)
+    web = rule("web", match(service="tcp/80"), ACCEPT)
+    snmp.create(bind(group("main", web, rule("deep", one, DROP)), stateful=True))
+    assert verdicts(site) == ["clear", "dropped"]
+
+    paris.agent.argv = [*paris.agent.argv, "--backend", "nftables"]
+    paris.agent.stop()
+    backend.flush(paris)
+    assert verdicts(site) == ["clear", "clear"]
+    paris.agent.start()
+    assert "too many levels" in snmp.get("palisadeFault.0")
+    assert verdicts(site) == ["dropped", "dropped"]
+
+    restart_with(paris, "auto")
+    assert snmp.get("palisadeBackend.0") == "iptables"
+    assert snmp.get("palisadeFault.0") == ""
+    assert verdicts(site) == ["clear", "dropped"]

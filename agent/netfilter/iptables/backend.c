@@ -51,10 +51,24 @@ static void close_tables(void *self)
     g_free(tables);
 }
 
+/* A gateway that has no legacy table, and wants none, need not wait for the lock. */
+static bool has_work(struct ruleset *const rulesets[FAMILY_COUNT])
+{
+    for (size_t i = 0; i < TABLE_COUNT; i++) {
+        const struct ruleset *ruleset = rulesets[layout[i].family];
+        if (ruleset && (ruleset->hooks[layout[i].last_hook] ||
+                        xtables_shape(layout[i].family, layout[i].name) != 0))
+            return true;
+    }
+    return false;
+}
+
 static bool sync_tables(void *self, struct ruleset *const rulesets[FAMILY_COUNT],
                         GHashTable *totals, uint64_t *commits, GError **error)
 {
     struct kernel_table *tables = self;
+    if (!has_work(rulesets))
+        return true;
     int lock = xtables_lock(error);
     if (lock < 0)
         return false;
