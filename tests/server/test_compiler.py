@@ -207,7 +207,12 @@ def test_lists_cost_their_sum_in_rows_and_not_their_product():
     assert len(rows) < 200
 
 
-def test_both_directions_get_the_same_filters_and_share_groups_without_protect_rules():
+def test_both_directions_share_their_groups_without_protect_rules():
+    rows = compile_(policy(numbered_rules(1000)), "paris").rows
+    assert len(in_table(rows, GROUPS)) < 1000 + 10
+
+
+def test_both_directions_get_the_same_filters():
     rules = numbered_rules(1000)
     rules[500] = rule("db", "protect", "paris", "oslo")
     paris = deployed(policy(rules))["paris"]
@@ -215,7 +220,6 @@ def test_both_directions_get_the_same_filters_and_share_groups_without_protect_r
         [r["spdRuleDefFilter"] for r in paris.rules(d)] for d in ("Ingress", "Egress")
     )
     assert ingress == egress
-    assert len(in_table(paris.rows, GROUPS)) < 1000 + 256 + 10
 
 
 def test_every_row_is_recognisably_ours_and_has_no_column_at_its_default():

@@ -63,23 +63,28 @@ def rearrange(held: Graph, root: str, entries: list[Entry]) -> Group:
 
 
 def emit(pool: Pool, tree: Group, held: Graph, *, in_place: bool) -> Entry:
-    """Add the rows of `tree`. Unless `in_place`, a group in use that changed gets a new name."""
+    """Add the rows of `tree`. Unless `in_place`, a group in use that changed gets a new name.
+
+    Adding or removing a twin touches all its rows. So a twin stays once it is there, and a tree
+    that is built with a protect rule has twins throughout, ready for the next.
+    """
     in_use = {unit.instance[0] for unit in held.live if unit.table == GROUPS}
 
     def is_taken(name: str) -> bool:
         return name in in_use or name + _EGRESS in in_use
 
-    def emit_group(group: Group) -> Entry:
+    def emit_group(group: Group, *, paired: bool) -> Entry:
+        if group.name is not None:
+            paired = group.name + _EGRESS in in_use
         ingress, egress = {}, {}
         for priority, member in group.members.items():
             kind: Row = {"spdGroupContComponentType": "group"} if isinstance(member, Group) else {}
-            names = emit_group(member) if isinstance(member, Group) else member
+            names = emit_group(member, paired=paired) if isinstance(member, Group) else member
             ingress[priority] = kind | {"spdGroupContComponentName": names.ingress}
             egress[priority] = kind | {"spdGroupContComponentName": names.egress}
 
         def sides(name: str) -> dict[str, dict[int, Row]]:
-            # A twin that is no longer needed stays, since removing it would touch all its rows.
-            has_twin = ingress != egress or name + _EGRESS in in_use
+            has_twin = paired or ingress != egress
             return {name: ingress, name + _EGRESS: egress} if has_twin else {name: ingress}
 
         def disturbs(name: str) -> bool:
@@ -95,7 +100,7 @@ def emit(pool: Pool, tree: Group, held: Graph, *, in_place: bool) -> Entry:
             pool.rows.update({Key(GROUPS, (side, at)): row for at, row in rows.items()})
         return Entry(name, max(sides(name)))
 
-    return emit_group(tree)
+    return emit_group(tree, paired=any(each.ingress != each.egress for each in tree.entries()))
 
 
 def _members(held: Graph, name: str) -> dict[int, Row]:
