@@ -65,6 +65,19 @@ def test_an_accept_that_comes_first_at_one_end_is_warned_of():
     assert 'rule "open" (line 1) comes first' in warning.cause
 
 
+@pytest.mark.parametrize(
+    ("accept", "protect"),
+    [({"to": "self"}, ("paris", "192.0.2.2")), ({"source": "self"}, ("self", "oslo"))],
+)
+def test_an_accept_for_self_that_comes_first_is_warned_of(accept, protect):
+    ssh, tunnel = rule("ssh", service="tcp/22", **accept), rule("admin", "protect", *protect, "tcp")
+    (warning,) = checks.warnings(policy([ssh, tunnel]))
+    assert 'rule "admin": at one end, rule "ssh" (line 1) comes first' in warning.cause
+    between_sites = rule("sites", "protect", "paris", "oslo")
+    for harmless in [tunnel, ssh], [ssh, tunnel | {"service": "udp"}], [ssh, between_sites]:
+        assert checks.warnings(policy(harmless)) == []
+
+
 def test_a_gateway_in_no_policy_is_warned_of():
     policies = {"main": {"gateways": ["paris", "oslo"], "rules": []}}
     (warning,) = checks.warnings(policy([], THREE_SITES, policies=policies))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from palisade.errors import Problem, listing, printable, quote
 from palisade.policy import trace
 from palisade.policy.addresses import EVERYWHERE, Addresses, Span
-from palisade.policy.model import Action, Expectation, Gateway, Hosts, PolicyFile, Rule
+from palisade.policy.model import Action, Expectation, Gateway, Hosts, PolicyFile, Protect, Rule
 from palisade.policy.ports import PROTOCOLS
 
 _HOUSEKEEPING = (
@@ -83,7 +83,19 @@ def _left_alone(file: PolicyFile) -> Iterator[Problem]:
 
 
 def _one_sided(file: PolicyFile) -> Iterator[Problem]:
-    """Protect rules that an earlier policy overrides with an accept, at one end alone."""
+    """Protect rules that an earlier accept overrides at one end alone."""
+    for rule, other in (*_overridden_by_policy(file), *_overridden_by_self(file)):
+        yield Problem(
+            file.name,
+            rule.line,
+            f"rule {quote(rule.name)}: at one end, rule {quote(other.name)} "
+            f"(line {other.line}) comes first, and accepts some of it in clear.",
+            "Put the protect rule first, or narrow the other rule.",
+        )
+
+
+def _overridden_by_policy(file: PolicyFile) -> Iterator[tuple[Rule, Rule]]:
+    """An earlier policy may cover one end and not the other."""
     for position, policy in enumerate(file.policies):
         for earlier in file.policies[:position]:
             if earlier.gateways >= policy.gateways or earlier.gateways.isdisjoint(policy.gateways):
@@ -91,13 +103,37 @@ def _one_sided(file: PolicyFile) -> Iterator[Problem]:
             accepts = [rule for rule in earlier.rules if rule.action is Action.ACCEPT]
             for rule in policy.rules:
                 if other := _overriding(rule, accepts, earlier.gateways):
-                    yield Problem(
-                        file.name,
-                        rule.line,
-                        f"rule {quote(rule.name)}: at one end, rule {quote(other.name)} "
-                        f"(line {other.line}) comes first, and accepts some of it in clear.",
-                        "Put the protect rule's policy first, or narrow the other rule.",
-                    )
+                    yield rule, other
+
+
+def _overridden_by_self(file: PolicyFile) -> Iterator[tuple[Rule, Rule]]:
+    """`self` matches a gateway's address on that gateway, and not on its peer."""
+    for gateway in file.covered.values():
+        accepts = []
+        for _, rule in file.rules_of(gateway.name):
+            if rule.action is Action.ACCEPT and (rule.source.local or rule.destination.local):
+                accepts.append(rule)
+            elif rule.protect:
+                for other in accepts:
+                    if _share_ports(rule, other) and _takes_own(other, rule.protect, gateway):
+                        yield rule, other
+
+
+def _takes_own(accept: Rule, protect: Protect, gateway: Gateway) -> bool:
+    """Whether the `self` of `accept` matches tunnelled traffic from or to the gateway itself."""
+    return gateway.address is not None and any(
+        own.local
+        and gateway.address in here.addresses
+        and other.addresses & (there.addresses - gateway.territory)
+        for own, other, here, there in (
+            (accept.source, accept.destination, protect.near, protect.far),
+            (accept.destination, accept.source, protect.far, protect.near),
+        )
+    )
+
+
+def _share_ports(one: Rule, other: Rule) -> bool:
+    return any(a.overlaps(b) for a in one.service.ports for b in other.service.ports)
 
 
 def _overriding(rule: Rule, accepts: list[Rule], gateways: frozenset[str]) -> Rule | None:
@@ -115,7 +151,7 @@ def _overriding(rule: Rule, accepts: list[Rule], gateways: frozenset[str]) -> Ru
         )
         for other in accepts if sources and destinations else ():
             if (
-                any(a.overlaps(b) for a in rule.service.ports for b in other.service.ports)
+                _share_ports(rule, other)
                 and sources & other.source.addresses
                 and destinations & other.destination.addresses
             ):
