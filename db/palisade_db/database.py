@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import sqlite3
 import zlib
 from collections.abc import Callable, Iterator
@@ -16,6 +17,9 @@ SCHEMA = "0001"
 """The newest migration. Knowing it here spares most commands the import of Alembic."""
 
 MIGRATIONS = Path(__file__).with_name("migrations")
+
+# The rest of such a password would be taken for the host, which messages name.
+_AT_IN_PASSWORD = re.compile(r"://[^:/]*:[^@]*@.*@")
 
 
 class DatabaseError(Exception):
@@ -57,8 +61,20 @@ class Database:
     ) -> AbstractContextManager[None]:
         """Exclude every other holder of `name`, in any process. A holder's death frees it."""
         if self._file:
-            return _file_lock(self._file.with_name(f"{self._file.name}.{name}.lock"), on_wait)
+            return self._file_lock(Path(f"{self._file}.{name}.lock"), on_wait)
         return self._advisory_lock(zlib.crc32(f"palisade {name}".encode()), on_wait)
+
+    @contextmanager
+    def _file_lock(self, path: Path, on_wait: Callable[[], None]) -> Iterator[None]:
+        with self._explained():
+            file = path.open("a")
+        with file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                on_wait()
+                fcntl.flock(file, fcntl.LOCK_EX)
+            yield
 
     @contextmanager
     def _advisory_lock(self, key: int, on_wait: Callable[[], None]) -> Iterator[None]:
@@ -111,6 +127,11 @@ class Database:
 def _parse(location: Path | str) -> URL:
     if isinstance(location, Path):
         return URL.create("sqlite", database=str(location))
+    if _AT_IN_PASSWORD.search(location):
+        raise DatabaseError(
+            'PALISADE_DATABASE_URL has more than one "@" after the user.\n'
+            'Write "%40" for each but the one before the host.'
+        )
     try:
         url = make_url(location)
     except (exc.ArgumentError, ValueError):
@@ -143,14 +164,3 @@ def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
 def _begin_sqlite(connection: Connection) -> None:
     # A reader that turns into a writer fails at once if another is writing; this one waits.
     connection.exec_driver_sql("BEGIN IMMEDIATE")
-
-
-@contextmanager
-def _file_lock(path: Path, on_wait: Callable[[], None]) -> Iterator[None]:
-    with path.open("a") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            on_wait()
-            fcntl.flock(file, fcntl.LOCK_EX)
-        yield

@@ -20,8 +20,9 @@ def run(tmp_path, monkeypatch):
     unset = ("DATABASE_URL", "STORE_KEY", "AUTH_PASS", "PRIV_PASS", "DATA_DIR")
     environ = {f"PALISADE_{name}": None for name in unset} | {"XDG_DATA_HOME": str(tmp_path)}
 
-    def run(*arguments, stdin=None):
-        return CliRunner().invoke(main, arguments, stdin, env=environ, catch_exceptions=False)
+    def run(*arguments, stdin=None, **variables):
+        env = environ | variables
+        return CliRunner().invoke(main, arguments, stdin, env=env, catch_exceptions=False)
 
     return run
 
@@ -106,6 +107,7 @@ def test_an_empty_store_reports_that_and_exports_a_valid_file(run, tmp_path):
         ("secret set partner", "\n", "the secret is empty"),
         ("secret set partner", "x" * 5000, "too long"),
         ("serve --listen :::::x:/", None, "not an address"),
+        ("serve --listen a..b", None, "not an address"),
     ],
 )
 def test_bad_input_gets_a_cause_and_a_mend(run, arguments, stdin, words):
@@ -113,6 +115,21 @@ def test_bad_input_gets_a_cause_and_a_mend(run, arguments, stdin, words):
     assert (result.exit_code, result.stdout) == (1, "")
     assert words in result.stderr
     assert len(result.stderr.splitlines()) == 2
+
+
+def test_a_data_folder_that_cannot_be_used_is_explained(run, tmp_path):
+    (tmp_path / "palisade.db.migration.lock").mkdir()
+    for folder in "~no-such-user/data", str(tmp_path):
+        result = run("status", PALISADE_DATA_DIR=folder)
+        assert (result.exit_code, result.stdout) == (1, "")
+        assert "PALISADE_DATA_DIR" in result.stderr
+
+
+def test_no_part_of_a_database_password_with_an_at_sign_is_shown(run):
+    result = run("status", "--json", PALISADE_DATABASE_URL="postgresql://u:top@hunter2@/db")
+    assert result.exit_code == 1
+    assert "%40" in result.stderr
+    assert "hunter2" not in result.output
 
 
 @pytest.mark.parametrize(

@@ -103,10 +103,16 @@ class Services:
 
 
 def _data_folder(environ: Mapping[str, str]) -> Path:
-    if folder := environ.get("PALISADE_DATA_DIR"):
-        return Path(folder).expanduser().absolute()
     shared = Path(environ.get("XDG_DATA_HOME", ""))
-    return (shared if shared.is_absolute() else Path.home() / ".local/share") / "palisade"
+    default = (shared if shared.is_absolute() else Path("~/.local/share")) / "palisade"
+    folder = Path(environ.get("PALISADE_DATA_DIR") or default)
+    try:
+        return folder.expanduser().absolute()
+    except RuntimeError:
+        raise PalisadeError(
+            f"{printable(str(folder))}: there is no such home folder.\n"
+            "Set PALISADE_DATA_DIR to a full path."
+        ) from None
 
 
 def _create(folder: Path) -> None:

@@ -30,12 +30,21 @@ _ENDPOINT = re.compile(
 
 def parse_endpoint(text: str, default_port: int) -> tuple[str, int]:
     match = _ENDPOINT.fullmatch(text)
-    if not match or int(match["port"] or default_port) > 65535:
+    host = (match["bare"] or match["bracketed"] or match["host"]) if match else ""
+    if not match or not _can_look_up(host) or int(match["port"] or default_port) > 65535:
         raise InvalidError(
             f"{quote(text)} is not an address.",
             "Write HOST or HOST:PORT. Put an IPv6 address with a port in brackets: [::1]:161.",
         )
-    return match["bare"] or match["bracketed"] or match["host"], int(match["port"] or default_port)
+    return host, int(match["port"] or default_port)
+
+
+def _can_look_up(host: str) -> bool:
+    try:
+        host.encode("idna")
+    except UnicodeError:
+        return False
+    return True
 
 
 def add(store: Store, name: str, endpoint: str, login: Login) -> None:

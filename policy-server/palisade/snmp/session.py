@@ -80,10 +80,10 @@ class Manager:
         loop = asyncio.get_running_loop()
         try:
             await loop.create_datagram_endpoint(lambda: session, remote_addr=(host, port))
-        except (OSError, UnicodeError) as error:
-            cause = error.strerror if isinstance(error, OSError) else "not a host name"
+        except OSError as error:
             raise UnreachableError(
-                f"cannot reach {session.endpoint}: {cause}.\nCheck the address and the route."
+                f"cannot reach {session.endpoint}: {error.strerror}.\n"
+                "Check the address and the route."
             ) from None
         try:
             yield session
