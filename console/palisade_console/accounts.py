@@ -5,7 +5,7 @@ import unicodedata
 
 from argon2 import PasswordHasher
 from argon2.exceptions import InvalidHashError, VerificationError
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from palisade_db import Database
 from palisade_db.models import User
@@ -44,17 +44,22 @@ class Accounts:
                 raise CredentialsError(
                     "That token is wrong. Copy the one that palisade serve printed when it started."
                 )
-            name, password = normal_name(name), _normal(password)
+            name = normal_name(name)
             if not _is_valid(name):
                 raise AccountError(f"Give a name of 1 to {MAX_NAME_LENGTH} printable characters.")
-            if not MIN_PASSWORD_LENGTH <= len(password) <= MAX_PASSWORD_LENGTH:
-                raise AccountError(
-                    f"Give a password of {MIN_PASSWORD_LENGTH} to {MAX_PASSWORD_LENGTH} characters."
-                )
-            user = User(name=name, password_hash=self._hasher.hash(password), role="administrator")
+            user = User(name=name, password_hash=self._new_hash(password), role="administrator")
             with self._database.transaction() as session:
                 session.add(user)
         return name
+
+    def names(self) -> list[str]:
+        with self._database.transaction() as session:
+            return list(session.scalars(select(User.name).order_by(User.name)))
+
+    def set_password(self, name: str, password: str) -> None:
+        change = update(User).filter_by(name=name).values(password_hash=self._new_hash(password))
+        with self._database.transaction() as session:
+            session.execute(change)
 
     def authenticate(self, name: str, password: str) -> str:
         """Returns the name as stored, or raises CredentialsError."""
@@ -64,6 +69,14 @@ class Accounts:
         except (VerificationError, InvalidHashError):
             raise CredentialsError("That name and password do not match.") from None
         return name
+
+    def _new_hash(self, password: str) -> str:
+        password = _normal(password)
+        if not MIN_PASSWORD_LENGTH <= len(password) <= MAX_PASSWORD_LENGTH:
+            raise AccountError(
+                f"Give a password of {MIN_PASSWORD_LENGTH} to {MAX_PASSWORD_LENGTH} characters."
+            )
+        return self._hasher.hash(password)
 
     def _hash_of(self, name: str) -> str | None:
         if not _is_valid(name):

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from palisade.cli import output
-from palisade.errors import PalisadeError, PolicyError, count, printable
+from palisade.errors import PalisadeError, PolicyError, count, listing, printable, quote
 
 if TYPE_CHECKING:
     from palisade.services import Services
@@ -152,19 +152,48 @@ def secret() -> None:
 @click.argument("name")
 def secret_set(name: str) -> None:
     """Store a secret, from a prompt or from stdin. The next apply deploys it."""
-    from palisade.services.keys import MAX_SECRET
-
-    if sys.stdin.isatty():
-        value = os.fsencode(
-            click.prompt("Secret", hide_input=True, confirmation_prompt=True, err=True)
-        )
-    else:
-        value = sys.stdin.buffer.read(2 * MAX_SECRET).removesuffix(b"\n").removesuffix(b"\r")
+    value = _new_secret("Secret")
     with _services() as services:
         services.set_secret(name, value)
     click.echo(f"Stored the secret {name}.")
     if len(value) < _WEAK_SECRET:
         output.note(f"warning: a key of fewer than {_WEAK_SECRET} characters can be guessed.")
+
+
+def _new_secret(prompt: str) -> bytes:
+    from palisade.services.keys import MAX_SECRET
+
+    if sys.stdin.isatty():
+        typed = click.prompt(prompt, hide_input=True, confirmation_prompt=True, err=True)
+        return os.fsencode(typed)
+    return sys.stdin.buffer.read(2 * MAX_SECRET).removesuffix(b"\n").removesuffix(b"\r")
+
+
+@main.group("user")
+def user_group() -> None:
+    """Look after the console's accounts."""
+
+
+@user_group.command("password")
+@click.argument("name")
+def user_password(name: str) -> None:
+    """Replace an account's password, from a prompt or from stdin."""
+    from palisade_console.accounts import AccountError, Accounts, normal_name
+
+    name = normal_name(name)
+    with _services() as services:
+        accounts = Accounts(services.database)
+        known = accounts.names()
+        if name not in known:
+            mend = f"Name {listing(map(quote, known), 'or')}." if known else "Run `palisade serve`."
+            raise PalisadeError(f"no account is named {quote(name)}.\n{mend}")
+        try:
+            accounts.set_password(name, _new_secret("New password").decode())
+        except UnicodeDecodeError:
+            raise PalisadeError("the password is not text.\nGive it in UTF-8.") from None
+        except AccountError as error:
+            raise PalisadeError(f"the password was not changed.\n{error}") from None
+    click.echo(f"Changed the password of {name}. Restart `palisade serve` to end open sessions.")
 
 
 @main.command()
