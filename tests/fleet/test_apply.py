@@ -178,6 +178,19 @@ def test_a_rule_that_was_changed_by_hand_is_put_right(palisade, site, paris):
     assert site.verdict(LAN, FAR, "tcp/80") == "dropped"
 
 
+def test_turning_a_rule_to_protect_is_a_small_change_and_fails_closed(palisade, clear_sites):
+    """These gateways have no IKE daemon."""
+    palisade.enrol(*(clear_sites[name] for name in BOTH))
+    web = "paris", "oslo", "tcp/80"
+    rules = [rule("db", "protect", "paris", "oslo", "tcp/5432"), *numbered_rules(600)]
+    rules.append(rule("web", "accept", *web))
+    palisade.apply(rules, BOTH)
+    assert clear_sites.verdict(LAN, "10.2.0.5", "tcp/80") == "clear"
+    rules[-1] = rule("web", "protect", *web)
+    assert all(0 < change["rows"] <= 10 for change in palisade.apply(rules, BOTH).values())
+    assert clear_sites.verdict(LAN, "10.2.0.5", "tcp/80") == "dropped"
+
+
 def test_the_whole_path_works_on_postgresql(palisade, clear_sites):
     with postgres.running() as server:
         palisade.environ["PALISADE_DATABASE_URL"] = server.new_database()
