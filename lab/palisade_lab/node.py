@@ -194,9 +194,8 @@ class Daemon:
 
     def stop(self, number: int = SIGTERM) -> int:
         self.check()
-        self.signal(
-            SIGCONT
-        )  # first: a later one would cancel the stop that LeakSanitizer waits for
+        # First, since a later SIGCONT would cancel the stop that LeakSanitizer waits for.
+        self.signal(SIGCONT)
         self.signal(number)
         return self.wait()
 
