@@ -162,7 +162,8 @@ static void match_test(struct entry *entry, const struct test *test)
             .daytime_stop = XT_TIME_MAX_DAYTIME, .monthdays_match = XT_TIME_ALL_MONTHDAYS,
             .weekdays_match = XT_TIME_ALL_WEEKDAYS);
     } else if (test->kind == TEST_IPV6_HEADER) {
-        ADD(entry, "ipv6header", 0, struct ip6t_ipv6header_info, .matchflags = headers[test->min]);
+        ADD(entry, "ipv6header", 0, struct ip6t_ipv6header_info, .matchflags = headers[test->min],
+            .modeflag = 1); /* whatever other headers it has */
     } else {
         add(entry, test->match, test->revision, test->data, test->size);
     }
