@@ -77,7 +77,7 @@ def test_the_certificate_recipe_calls_libreswan(ends, authority, tmp_path):
 
     identities = {"leftcert": "own", "leftid": "%fromcert", "rightid": "O=Lab, CN=paris"}
     algorithms = {"ike": "aes256-sha2_256;dh19", "esp": "aes_gcm256", "pfs": "no"}
-    with libreswan.connection("signed", authby="rsa-sha2", **ENDS, **identities, **algorithms):
+    with libreswan.connection("signed", authby="rsasig", **ENDS, **identities, **algorithms):
         assert not net.probe(BACK).delivered
         assert_protected(net)
         assert "remote 'O=Lab, CN=oslo'" in paris.run("swanctl --list-sas")
