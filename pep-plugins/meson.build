@@ -1,6 +1,7 @@
 plugin_sources = files(
   'calendar.c',
   'classifier.c',
+  'compound_action.c',
   'ipso_filter.c',
   'offset_filter.c',
   'time_filter.c',

@@ -27,8 +27,11 @@ static struct decision decision_of(const struct entry *entry, GArray *numbers)
     if (action->tunnel == NULL)
         return decision;
     g_array_append_vals(g_array_set_size(numbers, 0), &action->tunnel->number, 1);
-    for (size_t i = 0; i < action->standby_count; i++)
+    decision.admits_clear = tunnel_arrival(action->tunnel) == 0;
+    for (size_t i = 0; i < action->standby_count; i++) {
         g_array_append_vals(numbers, &action->standby[i]->number, 1);
+        decision.admits_clear |= tunnel_arrival(action->standby[i]) == 0;
+    }
     decision.tunnel_count = (uint16_t)numbers->len;
     decision.tunnels = &g_array_index(numbers, unsigned, 0);
     return decision;
