@@ -149,15 +149,18 @@ static void add_node(struct filling *filling, const struct node *node, unsigned 
 static struct lowered fill(const struct job *job, const struct node *node, unsigned room)
 {
     struct filling filling = {job, chain_begin(job->walker->ruleset, "tree"), UNLIMITED, 0};
+    unsigned merged = job->walker->dialect->merged_cuts;
     if (room == UNLIMITED) {
-        add_node(&filling, node, 0);
+        add_node(&filling, node, merged);
     } else {
         struct lowered tall = lower(job, node, UNLIMITED);
         filling.room = room - 1;
         if (filling.room <= tall.below)
             add_terms(&filling, node, &BOX_ANY);
         else
-            add_node(&filling, node, (tall.chain->depth - tall.below - 1) / (room - tall.below));
+            add_node(&filling, node,
+                     (merged + 1) * (tall.chain->depth - tall.below - 1) / (room - tall.below) +
+                         merged);
     }
     return (struct lowered){chain_end(filling.draft), filling.below};
 }

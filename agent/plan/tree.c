@@ -17,7 +17,7 @@
 
 enum {
     LEAF_TERMS = 8,
-    FEW_COPIES = 32,     /* up to one term in this many is copied without a second thought */
+    FEW_COPIES = 1024,   /* up to one term in this many is copied without a second thought */
     MANY_COPIES = 4,     /* more than one in this many is too many... */
     SMALL_LIST = 32,     /* ...unless the list is no longer than this */
     SHADOW_REACH = 16,   /* how many leading terms are tried as covers for the later ones */

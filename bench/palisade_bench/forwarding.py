@@ -14,6 +14,7 @@ from palisade_lab import Gateway, Lab, Node, sites
 
 FLOWS = 4096
 PACKETS = 2 * FLOWS
+SLOW_PACKETS = 256  # for the long list, where one can take a millisecond
 SOURCE_INTERFACE = "palisade-bench"  # the only one that packet_source.c sends through
 
 
@@ -27,8 +28,9 @@ def measure(
         routes = {}
         for site, (name, policy) in enumerate(policies.items(), start=1):
             _enforce(net[name], backend, site, policy, scratch)
-            routes[name] = Route(source, net[name], site, net.nodes["internet"])
-            routes[name].prepare(workload.near_misses(rules, FLOWS))
+            packets = SLOW_PACKETS if name == "list-many" else PACKETS
+            routes[name] = Route(source, net[name], site, net.nodes["internet"], packets)
+            routes[name].prepare(workload.near_misses(rules, packets // 2))
             if policy:
                 routes[name].confirm_drops(policy[:: max(1, len(policy) // FLOWS)])
         costs = interleave({name: route.cost for name, route in routes.items()}, rounds)
@@ -74,8 +76,11 @@ def _enforce(
 class Route:
     """From a site's host, through its gateway, to a sink that counts packets and discards them."""
 
-    def __init__(self, source: str, gateway: Gateway, site: int, sink: Node) -> None:
+    def __init__(
+        self, source: str, gateway: Gateway, site: int, sink: Node, packets: int = PACKETS
+    ) -> None:
         self._source, self._gateway, self._site, self._sink = source, gateway, site, sink
+        self._packets = packets
         self._flows = ""
         gateway.host.ip(f"link property add dev eth0 altname {SOURCE_INTERFACE}")
         sink.run(f"iptables-legacy -t raw -A PREROUTING -i {gateway.name} -p udp -j DROP")
@@ -83,11 +88,11 @@ class Route:
     def prepare(self, targets: Sequence[Rule]) -> None:
         """Chooses the flows, and lets neighbour discovery and connection tracking learn them."""
         self._flows = workload.flow_lines(targets, self._site)
-        self._gateway.host.run([self._source, str(FLOWS)], self._flows)
+        self._gateway.host.run([self._source, str(self._packets // 2)], self._flows)
 
     def cost(self) -> float:
         """Microseconds for each packet."""
-        return self._send(self._flows, expected=PACKETS) / 1000
+        return self._send(self._flows, expected=self._packets) / 1000
 
     def confirm_drops(self, rules: Sequence[Rule]) -> None:
         """Shows that the rules are in force: packets that do match them must not arrive."""
@@ -95,11 +100,12 @@ class Route:
 
     def _send(self, flows: str, expected: int) -> float:
         before = self._arrivals()
-        nanoseconds = float(self._gateway.host.run([self._source, str(PACKETS)], flows))
+        nanoseconds = float(self._gateway.host.run([self._source, str(self._packets)], flows))
         arrived = self._arrivals() - before
         if arrived != expected:
             raise BenchError(
-                f"{self._gateway.name} forwarded {arrived} of {PACKETS} packets, not {expected}."
+                f"{self._gateway.name} forwarded {arrived} of {self._packets} packets, "
+                f"not {expected}."
             )
         return nanoseconds
 

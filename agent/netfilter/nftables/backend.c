@@ -324,7 +324,7 @@ static void count(void *data, GHashTable *totals)
 }
 
 const struct backend nftables_backend = {
-    .dialect = {.max_depth = JUMP_STACK_SIZE - 1, .steers_after_dnat = true},
+    .dialect = {.max_depth = JUMP_STACK_SIZE - 1, .steers_after_dnat = true, .merged_cuts = 1},
     .open = open_tables,
     .close = close_tables,
     .sync = sync_tables,
