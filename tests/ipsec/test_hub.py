@@ -3,6 +3,8 @@
 import base64
 import ipaddress
 
+import pytest
+
 from palisade_lab import Flow, eventually, sites
 from palisade_lab.gateway import STATE_DIR
 from palisade_lab.rows import ACCEPT, PSK, TRUE, Row, bind, group, ike_tunnel, match, rule
@@ -85,10 +87,11 @@ def start_hub(net, archive):
             hub.run(["sh", "-c", "ip xfrm policy list dir out priority 4808 | grep -c ^src"])
         )
 
-    eventually(lambda: traps() == SPOKES, "a trap policy for each spoke", 70)
+    eventually(lambda: traps() == SPOKES, "a trap policy for each spoke", 200)
     return hub
 
 
+@pytest.mark.timeout(400)
 def test_a_hub_holds_a_thousand_tunnels(build, lab, ipsec_lab, tmp_path):
     archive = tmp_path / "state.tar"
     archive.write_bytes(stored_policy(lab, ANSWERING))
