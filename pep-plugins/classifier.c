@@ -60,7 +60,8 @@ static const struct expr *header_field(struct arena *arena, enum family family, 
                                        uint32_t mask, int64_t value)
 {
     value <<= __builtin_ctz(mask);
-    return expr_test(arena, family, &(struct test){TEST_BYTES, offset, mask, value, value, .size = 4});
+    return expr_test(arena, family,
+                     &(struct test){TEST_BYTES, offset, mask, value, value, .size = 4});
 }
 
 /* iptables takes protocol 0 for "any", and the kernel looks past IPv6's extension headers. These

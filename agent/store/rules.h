@@ -43,7 +43,7 @@ struct table_rules {
     const struct fixed *fixed;            /* other values get wrongValue; may be left out */
     const struct column *const *optional; /* no DEFVAL, but start as zero or empty */
     const struct initial *initial;
-    const struct column *secret;          /* reads as empty, unless it is shown */
+    const struct column *secret; /* reads as empty, unless it is shown */
 
     /* A table whose index starts with this one's, and whose rows are parts of this one's. An
      * active row cannot lose its last active part. */
