@@ -284,7 +284,8 @@ static bool sync_tables(void *data, struct ruleset *const rulesets[FAMILY_COUNT]
                         GHashTable *totals, uint64_t *commits, GError **error)
 {
     struct nftables *self = data;
-    struct change change = {self, commits, 0};
+    struct change change = {.self = self};
+    change.commits = commits;
     if (disturbed(self)) {
         self->generation = session_generation(self->session);
         for (enum family family = 0; family < FAMILY_COUNT && change.failure == 0; family++)
