@@ -1,0 +1,5 @@
+"""Commands that translate other tools' files."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

@@ -1,0 +1,74 @@
+"""How the CLI words the state of gateways."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+from palisade.cli.output import print_lines, table
+from palisade.errors import count, quote
+
+if TYPE_CHECKING:
+    from palisade.services.reports import (
+        AgentStatus,
+        GatewayInfo,
+        GatewayStatus,
+        TunnelStatus,
+    )
+
+_NO_GATEWAYS = "No gateways yet. Add one with `palisade gateway add NAME HOST --user USER`."
+
+
+def gateways(infos: Sequence[GatewayInfo]) -> None:
+    rows = [(info.name, info.address, info.user, info.revision or "-") for info in infos]
+    print_lines(table(("GATEWAY", "ADDRESS", "USER", "REVISION"), rows) if rows else [_NO_GATEWAYS])
+
+
+def statuses(found: Sequence[GatewayStatus], *, in_full: bool) -> None:
+    if not found:
+        click.echo(_NO_GATEWAYS)
+    for status in found:
+        info = status.gateway
+        revision = f", revision {info.revision}" if info.revision else ""
+        click.echo(f"{info.name} ({info.address}): {status.state}{revision}")
+        lines = status.detail.splitlines()
+        if status.agent:
+            lines += _agent(status.agent)
+            lines += _agent_in_full(status.agent) if in_full else ()
+        print_lines(f"  {line}" for line in lines)
+
+
+def _agent(agent: AgentStatus) -> Iterator[str]:
+    if not agent.managed:
+        yield "No group is bound, so all traffic passes."
+    if not agent.managers_restricted:
+        yield "SNMP from any address is exempt from the policy, since the agent has no --manager."
+    if agent.tunnels and not agent.ike_daemon:
+        yield "The IKE daemon is absent."
+    for tunnel in agent.tunnels:
+        yield from _tunnel(tunnel)
+
+
+def _tunnel(tunnel: TunnelStatus) -> Iterator[str]:
+    title = f"to {tunnel.peer} with {tunnel.protection}" if tunnel.peer else quote(tunnel.name)
+    detail = f": {tunnel.detail}" if tunnel.detail else ""
+    yield f"tunnel {title} ({tunnel.peer_address or 'any address'}): {tunnel.state}{detail}"
+    for sa in tunnel.sas:
+        yield (
+            f"  {sa.direction:8} {sa.protocol} {sa.spi:08x} {sa.algorithms}, "
+            f"{count(sa.packets, 'packet')}, {count(sa.octets, 'byte')}"
+        )
+
+
+def _agent_in_full(agent: AgentStatus) -> Iterator[str]:
+    yield f"agent {agent.version} on {agent.backend}"
+    if agent.rules:
+        rows = [
+            (f"{r.policy}/{r.name}", r.source, r.destination, r.service, r.action, f"{r.packets:,}")
+            for r in agent.rules
+        ]
+        rows.append(("(no rule)", "", "", "", "drop", f"{agent.default_drops:,}"))
+        yield from table(("RULE", "FROM", "TO", "SERVICE", "ACTION", "PACKETS"), rows)
+    yield from (f"exempt: {exemption}" for exemption in agent.exemptions)
