@@ -13,7 +13,7 @@ from sqlalchemy import URL, Connection, create_engine, event, exc, func, inspect
 from sqlalchemy import text as sql
 from sqlalchemy.orm import Session
 
-SCHEMA = "0001"
+SCHEMA = "0007"
 """The newest migration. Knowing it here spares most commands the import of Alembic."""
 
 MIGRATIONS = Path(__file__).with_name("migrations")

@@ -1,5 +1,7 @@
 """Everything that the CLI and the console can do. They hold no logic of their own."""
 
+import copy
+import getpass
 import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
@@ -9,6 +11,7 @@ from pathlib import Path
 from palisade.errors import PalisadeError, printable
 from palisade.policy.model import PolicyFile
 from palisade.services import gateways, keys, status
+from palisade.services.audit import Audit
 from palisade.services.deployment import Deployment, Progress
 from palisade.services.reports import DeploymentReport, GatewayInfo, GatewayStatus
 from palisade.services.store import Store
@@ -30,7 +33,8 @@ class Services:
         self, database: Database, vault: Vault, on_wait: Callable[[], None] = lambda: None
     ) -> None:
         self.database = database
-        self._store = Store(database, vault)
+        self.audit = Audit(database, _local_user())
+        self.store = Store(database, vault)
         self._on_wait = on_wait
 
     @classmethod
@@ -49,57 +53,71 @@ class Services:
             database.close()
             raise
 
+    def acting_as(self, actor: str) -> "Services":
+        """The same services, with another name in the audit log and on revisions."""
+        services = copy.copy(self)
+        services.audit = Audit(self.database, actor)
+        return services
+
     def close(self) -> None:
         self.database.close()
 
     def gateways(self) -> list[GatewayInfo]:
-        return [gateway.info for gateway in self._store.gateways().values()]
+        return [gateway.info for gateway in self.store.gateways().values()]
 
     def add_gateway(self, name: str, endpoint: str, login: Login) -> GatewayInfo:
         """Test the connection, and store the gateway only if it works."""
-        with self._exclusive():
-            gateways.add(self._store, name, endpoint, login)
-            return self._store.gateways()[name].info
+        with self.exclusive():
+            gateways.add(self.store, name, endpoint, login)
+            return self.store.gateways()[name].info
 
     def release_gateway(self, name: str, progress: Progress = _ignore) -> None:
         """Make the gateway pass all traffic again."""
-        with self._exclusive():
-            (gateway,) = self._store.named([name])
-            gateways.release(self._store, gateway, partial(progress, name))
+        with self.exclusive():
+            (gateway,) = self.store.named([name])
+            gateways.release(self.store, gateway, partial(progress, name))
 
     def remove_gateway(self, name: str) -> GatewayInfo:
         """Forget the gateway, without touching it."""
-        with self._exclusive():
-            (gateway,) = self._store.named([name])
-            self._store.remove_gateway(gateway)
+        with self.exclusive():
+            (gateway,) = self.store.named([name])
+            self.store.remove_gateway(gateway)
             return gateway.info
 
     def set_secret(self, name: str, value: bytes) -> None:
-        keys.set_secret(self._store, name, value)
+        keys.set_secret(self.store, name, value)
 
     def plan(self, file: PolicyFile, progress: Progress = _ignore) -> DeploymentReport:
-        with self._exclusive():
-            return Deployment(self._store, file, progress).plan()
+        with self.exclusive():
+            return Deployment(self.store, file, progress).plan()
 
     def apply(self, file: PolicyFile, progress: Progress = _ignore) -> DeploymentReport:
         """Store a revision and deploy it. A gateway's failure is in the report, not raised."""
-        with self._exclusive():
-            return Deployment(self._store, file, progress).apply()
+        with self.exclusive():
+            return Deployment(self.store, file, progress).apply()
 
     def export(self) -> str | None:
         """The policy file of the latest revision, if there is one."""
-        return self._store.latest_source()
+        return self.store.latest_source()
 
     def statuses(
         self, names: Iterable[str] | None = None, *, rules: bool = True
     ) -> list[GatewayStatus]:
         """Ask the gateways, all at once. Without `rules`, their counters are not walked."""
-        store = self._store
+        store = self.store
         asked = list(store.gateways().values()) if names is None else store.named(names)
         return status.statuses(store, asked, rules=rules)
 
-    def _exclusive(self) -> AbstractContextManager[None]:
+    def exclusive(self) -> AbstractContextManager[None]:
+        """Keeps out every other change to the gateways, in any process."""
         return self.database.lock("deployment", self._on_wait)
+
+
+def _local_user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # as in a container whose user has no name
+        return f"uid {os.getuid()}"
 
 
 def _data_folder(environ: Mapping[str, str]) -> Path:

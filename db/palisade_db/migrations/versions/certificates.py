@@ -1,0 +1,8 @@
+"""Add certificates, and the rotation of keys."""
+
+revision = "0004"
+down_revision = "0003"
+
+
+def upgrade() -> None:
+    pass

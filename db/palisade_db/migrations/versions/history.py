@@ -1,0 +1,8 @@
+"""Add the history of traffic and events."""
+
+revision = "0007"
+down_revision = "0006"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,1 @@
+"""Policy that is being edited or reviewed."""

@@ -1,0 +1,1 @@
+"""What the gateways were seen to do."""
