@@ -104,7 +104,7 @@ def test_two_protections_between_one_pair_each_carry_their_own_rules(palisade, t
 
 def assert_no_secret_came_out(palisade, net, named):
     with closing(Services.open(palisade.environ)) as services:
-        store = services._store
+        store = services.store
         with services.database.transaction() as session:
             (key,) = session.scalars(select(models.TunnelKey))
             blobs = [*session.scalars(select(models.Snapshot.rows))]
