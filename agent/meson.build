@@ -7,6 +7,8 @@ agent_sources = files(
   'daemon/agent.c',
   'daemon/bindings.c',
   'daemon/commit.c',
+  'daemon/confirm.c',
+  'daemon/countdown.c',
   'daemon/enforcer.c',
   'daemon/ledger.c',
   'daemon/notifier.c',

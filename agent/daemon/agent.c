@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "daemon/bindings.h"
 #include "daemon/commit.h"
+#include "daemon/confirm.h"
 #include "daemon/packet_watch.h"
 #include "daemon/tunnel_watch.h"
 #include "mib.h"
@@ -12,14 +13,14 @@
 
 enum {
     TICK_MS = 500,
-    /* How long snmpd may leave a SET open; and how long, if a repair is waiting for it. */
+    /* How long snmpd may leave a SET open; and how long, if a repair or a revert waits for it. */
     PATIENCE_SECONDS = 30,
     URGENT_PATIENCE_SECONDS = 2,
 };
 
 static void follow_interfaces(struct agent *agent)
 {
-    if (store_count(agent->store, &spdEndpointToGroupTable) == 0)
+    if (agent->expiry || store_count(agent->store, &spdEndpointToGroupTable) == 0)
         return;
     g_autoptr(GError) error = NULL;
     struct host *host = host_read(false, &error);
@@ -28,7 +29,7 @@ static void follow_interfaces(struct agent *agent)
         bindings_follow(moves, agent->store, host);
     transaction_apply(moves);
     if (transaction_changes(moves)->len != 0 &&
-        !ledger_record(&agent->ledger, moves, false, &agent->ledger.stamp, NULL, &error))
+        !ledger_record(&agent->ledger, moves, false, &agent->ledger.standing, NULL, &error))
         transaction_revert(moves);
     if (error)
         g_warning("cannot renumber the per-interface bindings: %s", error->message);
@@ -68,10 +69,21 @@ static void repair(struct agent *agent)
     }
 }
 
+static void keep_time(struct agent *agent)
+{
+    if (countdown_is_over(&agent->ledger.standing.countdown))
+        commit_end_if_forsaken(agent, URGENT_PATIENCE_SECONDS);
+    if (agent->commit)
+        return;
+    confirm_keep_time(agent);
+    ledger_tidy(&agent->ledger);
+}
+
 static gboolean on_tick(void *data)
 {
     struct agent *agent = data;
     commit_end_if_forsaken(agent, PATIENCE_SECONDS);
+    keep_time(agent);
     repair(agent);
     if (agent->commit == NULL) /* its plan may watch tunnels that the present one does not */
         agent->stale |= tunnel_watch_poll(agent->tunnel_watch);
@@ -107,9 +119,11 @@ static bool start_enforcing(struct agent *agent, GError **error)
     agent->host_watch = host_watch_new(on_host_change, agent, error);
     if (agent->host_watch == NULL)
         return false;
+    confirm_expire(agent);
     enforcer_start(&agent->enforcer);
     if (agent->enforcer.plan == NULL)
         return fail(error, "%s", agent->enforcer.failure);
+    confirm_record_expiry(agent);
     follow_interfaces(agent);
     agent->tunnel_watch = tunnel_watch_new(&agent->enforcer, &agent->notifier);
     if (tunnel_watch_poll(agent->tunnel_watch)) /* a backup was carrying the traffic */
@@ -139,6 +153,7 @@ struct agent *agent_start(const struct options *options, GError **error)
 void agent_stop(struct agent *agent)
 {
     commit_end(agent);
+    g_clear_pointer(&agent->expiry, transaction_free);
     g_clear_handle_id(&agent->tick, g_source_remove);
     g_clear_pointer(&agent->packet_watch, packet_watch_free);
     g_clear_pointer(&agent->tunnel_watch, tunnel_watch_free);

@@ -12,7 +12,8 @@ struct agent {
     struct enforcer enforcer;
     struct notifier notifier;
 
-    struct commit *commit; /* the SET in progress; upkeep waits for it */
+    struct commit *commit;      /* the SET in progress; upkeep waits for it */
+    struct transaction *expiry; /* a return to the checkpoint that the disk has yet to take */
     char *last_error;
     uint32_t repairs;
 

@@ -1,6 +1,7 @@
 #include "daemon/commit.h"
 
 #include "daemon/bindings.h"
+#include "daemon/confirm.h"
 #include "ipsec/monitor.h"
 #include "mib.h"
 
@@ -13,7 +14,8 @@ struct order {
 
 struct commit {
     struct transaction *transaction;
-    struct stamp stamp, former_stamp;
+    struct standing standing, former;
+    struct confirm_request confirm;
     size_t first_position;    /* of the bindings that go into the transaction */
     size_t relevant_position; /* of a row that the plan depends on */
     size_t release_position;
@@ -27,11 +29,12 @@ struct commit {
 void commit_begin(struct agent *agent)
 {
     commit_end(agent);
+    confirm_keep_time(agent); /* a run of SETs must not keep it from expiring */
     agent->commit = g_new(struct commit, 1);
     *agent->commit = (struct commit){
         .transaction = transaction_new(agent->store),
-        .stamp = {.serial = (agent->ledger.stamp.serial + 1) & INT32_MAX},
-        .former_stamp = agent->ledger.stamp,
+        .standing = ledger_next(&agent->ledger),
+        .former = agent->ledger.standing,
         .orders = g_array_new(FALSE, FALSE, sizeof(struct order)),
         .commits = netfilter_commits(agent->enforcer.netfilter),
         .last_heard = g_get_monotonic_time(),
@@ -91,15 +94,24 @@ bool commit_put(struct agent *agent, const struct column *column, const struct k
         return put_order(agent, (struct order){key->ids[0], (enum tunnel_command)value.number},
                          fault);
     if (column == &palisadeChangeSerial)
-        return value.number == commit->former_stamp.serial ||
+        return value.number == commit->former.stamp.serial ||
                refuse(fault, NULL, column,
                       "is %u now, so this SET is a repeat or another came first. Read again.",
-                      commit->former_stamp.serial);
+                      commit->former.stamp.serial);
     if (column == &palisadeChangeTag) {
-        commit->stamp.tag_size = (uint32_t)value.size;
-        memcpy(commit->stamp.tag, value.data, value.size);
+        commit->standing.stamp.tag_size = (uint32_t)value.size;
+        memcpy(commit->standing.stamp.tag, value.data, value.size);
     } else if (column == &palisadeRelease) {
         commit->release_position = value.number == palisadeRelease_release ? position : 0;
+    } else if (column == &palisadeConfirmTimeout) {
+        if (value.number == 0)
+            return refuse_as(fault, REFUSAL_WRONG_VALUE, NULL, column,
+                             "0 cannot be set. To stop the timer, set palisadeConfirm.");
+        commit->confirm.seconds = (uint32_t)value.number;
+        commit->confirm.seconds_position = position;
+    } else if (column == &palisadeConfirm) {
+        commit->confirm.verdict = value.number;
+        commit->confirm.verdict_position = value.number == palisadeConfirm_idle ? 0 : position;
     } else {
         commit->first_position = commit->first_position ? commit->first_position : position;
         transaction_put(commit->transaction, column, key, value, position);
@@ -179,14 +191,34 @@ static bool make_plan(struct agent *agent, struct fault *fault)
     return true;
 }
 
+/* The checkpoint's rows were accepted once, so no fault of theirs stands in the way. */
+static bool plan_way_back(struct agent *agent, struct fault *fault)
+{
+    struct commit *commit = agent->commit;
+    g_autoptr(GError) error = NULL;
+    if (!ledger_recall(&agent->ledger, agent->store, commit->transaction, &error))
+        return refuse_as(fault, REFUSAL_RESOURCE_UNAVAILABLE, NULL, &palisadeConfirm, "%s",
+                         error->message);
+    transaction_apply(commit->transaction);
+    agent->host_changes |= HOST_INTERFACES; /* an ifIndex may have changed since the checkpoint */
+    return make_plan(agent, fault) || commit->plan != NULL;
+}
+
+static bool plan_changes(struct agent *agent, struct fault *fault)
+{
+    return complete(agent, fault) && transaction_prepare(agent->commit->transaction, fault) &&
+           make_plan(agent, fault);
+}
+
 bool commit_check(struct agent *agent, struct fault *fault)
 {
     struct commit *commit = agent->commit;
-    if (!check_open(agent, fault))
+    if (!check_open(agent, fault) ||
+        !confirm_check(agent, &commit->confirm, commit->first_position || commit->release_position,
+                       fault))
         return false;
-    if (!complete(agent, fault) || !transaction_prepare(commit->transaction, fault))
-        return false;
-    bool planned = make_plan(agent, fault);
+    bool planned = confirm_reverts(agent, &commit->confirm) ? plan_way_back(agent, fault)
+                                                            : plan_changes(agent, fault);
     transaction_revert(commit->transaction);
     commit->last_heard = g_get_monotonic_time();
     return planned;
@@ -199,6 +231,7 @@ size_t commit_blame(const struct agent *agent, const struct fault *fault)
         return 1;
     size_t candidates[] = {
         fault->column == &palisadeRelease ? commit->release_position : 0,
+        fault->column == &palisadeConfirm ? commit->confirm.verdict_position : 0,
         transaction_blame(commit->transaction, fault),
         commit->relevant_position,
         commit->first_position,
@@ -207,17 +240,6 @@ size_t commit_blame(const struct agent *agent, const struct fault *fault)
         if (candidates[i] != 0)
             return candidates[i];
     return 1;
-}
-
-static void forget_destroyed_rules(struct agent *agent)
-{
-    const GPtrArray *changes = transaction_changes(agent->commit->transaction);
-    for (size_t i = 0; i < changes->len; i++) {
-        const struct change *change = changes->pdata[i];
-        if (change->table == &spdRuleDefinitionTable && change->before && !change->after)
-            netfilter_forget_counter(agent->enforcer.netfilter,
-                                     row_index_name(change->before, &spdRuleDefName).text);
-    }
 }
 
 bool commit_apply(struct agent *agent, struct fault *fault)
@@ -231,9 +253,10 @@ bool commit_apply(struct agent *agent, struct fault *fault)
     g_autoptr(GError) error = NULL;
     g_autoptr(GBytes) numbering = commit->plan ? numbering_save(commit->plan->numbering) : NULL;
     transaction_apply(commit->transaction);
-    if ((commit->plan && !enforcer_switch(&agent->enforcer, commit->plan, &error)) ||
-        !ledger_record(&agent->ledger, commit->transaction, false, &commit->stamp, numbering,
-                       &error)) {
+    bool switched = commit->plan == NULL || enforcer_switch(&agent->enforcer, commit->plan, &error);
+    commit->standing.countdown = confirm_outcome(agent, &commit->confirm);
+    if (!switched || !ledger_record(&agent->ledger, commit->transaction, false, &commit->standing,
+                                    numbering, &error)) {
         transaction_revert(commit->transaction);
         if (commit->plan)
             enforcer_restore(&agent->enforcer);
@@ -242,7 +265,7 @@ bool commit_apply(struct agent *agent, struct fault *fault)
 
     if (commit->plan)
         enforcer_settle(&agent->enforcer, g_steal_pointer(&commit->plan));
-    forget_destroyed_rules(agent);
+    enforcer_forget_rules(&agent->enforcer, commit->transaction);
     commit->applied = true;
     commit->last_heard = g_get_monotonic_time();
     return true;
@@ -270,7 +293,7 @@ bool commit_undo(struct agent *agent, struct fault *fault)
 
     g_autoptr(GError) error = NULL;
     g_autoptr(GBytes) numbering = numbering_save(agent->enforcer.plan->numbering);
-    if (ledger_record(&agent->ledger, commit->transaction, true, &commit->former_stamp, numbering,
+    if (ledger_record(&agent->ledger, commit->transaction, true, &commit->former, numbering,
                       &error))
         return check_restored(agent, fault);
     transaction_apply(commit->transaction); /* stay with what the disk holds */

@@ -98,6 +98,28 @@ void enforcer_restore(struct enforcer *enforcer)
         g_warning("the stored policy is not in force: %s", error->message);
 }
 
+void enforcer_force(struct enforcer *enforcer)
+{
+    struct plan *plan = enforcer_plan(enforcer, NULL);
+    if (plan && enforcer_switch(enforcer, plan, NULL)) {
+        enforcer_settle(enforcer, plan);
+        return;
+    }
+    g_clear_pointer(&plan, plan_free);
+    enforcer_restore(enforcer);
+}
+
+void enforcer_forget_rules(struct enforcer *enforcer, const struct transaction *transaction)
+{
+    const GPtrArray *changes = transaction_changes(transaction);
+    for (size_t i = 0; i < changes->len; i++) {
+        const struct change *change = changes->pdata[i];
+        if (change->table == &spdRuleDefinitionTable && change->before && !change->after)
+            netfilter_forget_counter(enforcer->netfilter,
+                                     row_index_name(change->before, &spdRuleDefName).text);
+    }
+}
+
 static void change_backend(struct enforcer *enforcer)
 {
     bool was_iptables = netfilter_backend(enforcer->netfilter) == BACKEND_IPTABLES;

@@ -5,6 +5,7 @@
 #include "daemon/options.h"
 #include "ipsec/ipsec.h"
 #include "netfilter/netfilter.h"
+#include "store/transaction.h"
 
 struct enforcer {
     const struct options *options;
@@ -35,6 +36,12 @@ void enforcer_settle(struct enforcer *enforcer, struct plan *plan);
 
 /* Enforces the store's rows as far as it can, and sets or clears `failure`. */
 void enforcer_restore(struct enforcer *enforcer);
+
+/* Enforces rows that cannot be refused: in the three steps if it can, and else as far as it can. */
+void enforcer_force(struct enforcer *enforcer);
+
+/* Drops the counters of the rules that the transaction has destroyed. */
+void enforcer_forget_rules(struct enforcer *enforcer, const struct transaction *transaction);
 
 /* The first restore, when the kernel may hold nothing. If the packet filter refuses the policy,
  * this tries the other back end where it may choose, and at last closes the managed directions. */

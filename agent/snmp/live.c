@@ -120,9 +120,15 @@ static struct value scalar(struct live *live, const struct row *row, const struc
     if (column == &palisadeLastError)
         return text(live, agent->last_error);
     if (column == &palisadeChangeSerial)
-        return value_number(ledger->stamp.serial);
+        return value_number(ledger->standing.stamp.serial);
     if (column == &palisadeChangeTag)
-        return value_bytes(ledger->stamp.tag, ledger->stamp.tag_size);
+        return value_bytes(ledger->standing.stamp.tag, ledger->standing.stamp.tag_size);
+    if (column == &palisadeConfirmTimeout)
+        return value_number(ledger->standing.countdown.seconds);
+    if (column == &palisadeConfirmRemaining)
+        return value_number(countdown_remaining(&ledger->standing.countdown));
+    if (column == &palisadeConfirmState)
+        return value_number(ledger->standing.countdown.state);
     if (column == &palisadeDigest)
         return value_bytes(ledger->digest.sum, sizeof ledger->digest.sum);
     if (column == &palisadeIkeDaemon)

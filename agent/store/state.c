@@ -10,24 +10,51 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { FORMAT_VERSION = 1 };
-
 /* The exclusive lock keeps a second agent out. Deleted keys are overwritten. */
 static const char settings[] = "PRAGMA locking_mode = EXCLUSIVE;"
                                "PRAGMA journal_mode = WAL;"
                                "PRAGMA synchronous = FULL;"
                                "PRAGMA secure_delete = ON;"
+                               "PRAGMA temp_store = MEMORY;"
                                "BEGIN EXCLUSIVE; COMMIT;";
 
-static const char schema[] =
+/* Each leads from the format that is its position to the next. */
+static const char *const migrations[] = {
     "BEGIN;"
     "CREATE TABLE mib_rows (mib_table TEXT, instance BLOB, record BLOB NOT NULL,"
     "                       PRIMARY KEY (mib_table, instance)) WITHOUT ROWID;"
     "CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL);"
     "PRAGMA user_version = 1;"
-    "COMMIT;";
+    "COMMIT;",
 
-enum statement { VERSION, READ_ROWS, PUT_ROW, DELETE_ROW, READ_FACT, PUT_FACT, STATEMENT_COUNT };
+    "BEGIN;"
+    "CREATE TABLE undo_rows (mib_table TEXT, instance BLOB, record BLOB,"
+    "                        PRIMARY KEY (mib_table, instance)) WITHOUT ROWID;"
+    "PRAGMA user_version = 2;"
+    "COMMIT;",
+};
+
+enum { FORMAT_VERSION = G_N_ELEMENTS(migrations) };
+
+/* To the undo log on disk, a volatile row is no row. This one is in memory. */
+static const char volatile_log[] =
+    "CREATE TEMP TABLE undo_volatile (mib_table TEXT, instance BLOB, record BLOB,"
+    "                                 PRIMARY KEY (mib_table, instance)) WITHOUT ROWID";
+
+enum statement {
+    VERSION,
+    READ_ROWS,
+    PUT_ROW,
+    DELETE_ROW,
+    READ_FACT,
+    PUT_FACT,
+    READ_UNDO,
+    PUT_UNDO,
+    PUT_VOLATILE_UNDO,
+    CLEAR_UNDO,
+    CLEAR_VOLATILE_UNDO,
+    STATEMENT_COUNT
+};
 
 static const char *const statement_text[STATEMENT_COUNT] = {
     [VERSION] = "PRAGMA user_version",
@@ -36,6 +63,12 @@ static const char *const statement_text[STATEMENT_COUNT] = {
     [DELETE_ROW] = "DELETE FROM mib_rows WHERE mib_table = ? AND instance = ?",
     [READ_FACT] = "SELECT value FROM facts WHERE name = ?",
     [PUT_FACT] = "INSERT OR REPLACE INTO facts VALUES (?, ?)",
+    [READ_UNDO] = ("SELECT mib_table, instance, coalesce(v.record, u.record) FROM undo_rows u "
+                   "LEFT JOIN undo_volatile v USING (mib_table, instance)"),
+    [PUT_UNDO] = "INSERT OR IGNORE INTO undo_rows VALUES (?, ?, ?)",
+    [PUT_VOLATILE_UNDO] = "INSERT OR REPLACE INTO undo_volatile VALUES (?, ?, ?)",
+    [CLEAR_UNDO] = "DELETE FROM undo_rows",
+    [CLEAR_VOLATILE_UNDO] = "DELETE FROM undo_volatile",
 };
 
 struct state {
@@ -96,7 +129,10 @@ static bool connect_to(struct state *state, GError **error)
     if (version > FORMAT_VERSION)
         return fail(error, "%s has format %d, and this agent reads up to %d. Run the newer agent.",
                     state->path, version, FORMAT_VERSION);
-    if (version == 0 && !run(state, schema, error))
+    for (version = MAX(version, 0); version < FORMAT_VERSION; version++)
+        if (!run(state, migrations[version], error))
+            return false;
+    if (!run(state, volatile_log, error))
         return false;
 
     for (enum statement which = READ_ROWS; which < STATEMENT_COUNT; which++)
@@ -132,34 +168,64 @@ static const struct table *table_named(const char *name)
     return NULL;
 }
 
-static bool load_row(sqlite3_stmt *query, struct store *store)
+/* What is stored for one place in a table. */
+struct entry {
+    const struct table *table;
+    struct key key;
+    struct row *row; /* NULL where the undo log says that there was none */
+};
+
+static bool read_entry(sqlite3_stmt *query, const struct store *store, struct entry *entry)
 {
     const struct table *table = table_named((const char *)sqlite3_column_text(query, 0));
     const void *instance = sqlite3_column_blob(query, 1);
     size_t size = (size_t)sqlite3_column_bytes(query, 1);
-    struct key key;
-    if (table == NULL || store_rules(store, table) == NULL || size == 0 || size > sizeof key.ids)
+    struct key *key = &entry->key;
+    if (table == NULL || store_rules(store, table) == NULL || size == 0 || size > sizeof key->ids)
         return false;
-    memcpy(key.ids, instance, size);
-    key.length = size / sizeof *key.ids;
-    if (!key_is_valid(table, &key))
+    memcpy(key->ids, instance, size);
+    key->length = size / sizeof *key->ids;
+    if (!key_is_valid(table, key))
         return false;
 
+    entry->table = table;
+    entry->row = NULL;
+    if (sqlite3_column_type(query, 2) == SQLITE_NULL)
+        return true;
     const void *record = sqlite3_column_blob(query, 2);
-    struct row *row = record_decode(table, &key, record, (size_t)sqlite3_column_bytes(query, 2));
-    if (row)
-        g_free(store_swap(store, table, &key, row));
-    return row != NULL;
+    entry->row = record_decode(table, key, record, (size_t)sqlite3_column_bytes(query, 2));
+    return entry->row != NULL;
+}
+
+/* Puts each entry in the transaction if there is one, and otherwise straight into the store. */
+static bool read_entries(struct state *state, enum statement which, struct store *store,
+                         struct transaction *transaction, GError **error)
+{
+    sqlite3_stmt *query = state->statements[which];
+    int code = sqlite3_step(query);
+    for (struct entry entry; code == SQLITE_ROW; code = sqlite3_step(query)) {
+        if (!read_entry(query, store, &entry)) {
+            code = SQLITE_CORRUPT;
+            break;
+        }
+        if (transaction)
+            transaction_replace(transaction, entry.table, &entry.key, entry.row);
+        else
+            g_free(store_swap(store, entry.table, &entry.key, entry.row));
+    }
+    sqlite3_reset(query);
+    return code == SQLITE_DONE || fail_with(state, code, error);
 }
 
 bool state_load(struct state *state, struct store *store, GError **error)
 {
-    sqlite3_stmt *query = state->statements[READ_ROWS];
-    int code = sqlite3_step(query);
-    while (code == SQLITE_ROW)
-        code = load_row(query, store) ? sqlite3_step(query) : SQLITE_CORRUPT;
-    sqlite3_reset(query);
-    return code == SQLITE_DONE || fail_with(state, code, error);
+    return read_entries(state, READ_ROWS, store, NULL, error);
+}
+
+bool state_read_undo(struct state *state, struct store *store, struct transaction *transaction,
+                     GError **error)
+{
+    return read_entries(state, READ_UNDO, store, transaction, error);
 }
 
 GBytes *state_fact(struct state *state, const char *name)
@@ -206,23 +272,44 @@ static void execute(struct state *state, sqlite3_stmt *statement)
     sqlite3_clear_bindings(statement);
 }
 
-void state_write_row(struct state *state, const struct row *before, const struct row *after)
+/* Runs a statement about the row's place, with or without its record. */
+static void write_entry(struct state *state, enum statement which, const struct row *row,
+                        bool with_record)
 {
-    bool keep = after && row_is_persistent(after);
-    const struct row *row = keep ? after : before;
-    if (row == NULL || !row_is_persistent(row))
-        return;
-
-    sqlite3_stmt *statement = state->statements[keep ? PUT_ROW : DELETE_ROW];
+    sqlite3_stmt *statement = state->statements[which];
     const struct instance *instance = row_instance(row);
     g_autoptr(GByteArray) record = g_byte_array_new();
     sqlite3_bind_text(statement, 1, row_table(row)->name, -1, SQLITE_STATIC);
     bind_bytes(statement, 2, instance->ids, instance->length * sizeof *instance->ids);
-    if (keep) {
+    if (with_record) {
         record_encode(row, record);
         bind_bytes(statement, 3, record->data, record->len);
     }
     execute(state, statement);
+}
+
+void state_write_row(struct state *state, const struct row *before, const struct row *after)
+{
+    if (after && row_is_persistent(after))
+        write_entry(state, PUT_ROW, after, true);
+    else if (before && row_is_persistent(before))
+        write_entry(state, DELETE_ROW, before, false);
+}
+
+void state_write_undo(struct state *state, const struct row *before, const struct row *after)
+{
+    if (before == NULL && after == NULL)
+        return;
+    bool persistent = before && row_is_persistent(before);
+    write_entry(state, PUT_UNDO, before ? before : after, persistent);
+    if (before && !persistent && sqlite3_changes(state->db) != 0)
+        write_entry(state, PUT_VOLATILE_UNDO, before, true);
+}
+
+void state_clear_undo(struct state *state)
+{
+    execute(state, state->statements[CLEAR_UNDO]);
+    execute(state, state->statements[CLEAR_VOLATILE_UNDO]);
 }
 
 void state_write_fact(struct state *state, const char *name, const void *data, size_t size)

@@ -1,7 +1,8 @@
-/* The state file: an SQLite database of the rows that outlive the agent, and of a few facts. */
+/* The state file: an SQLite database of the rows that outlive the agent, of a few facts, and of an
+ * undo log. */
 #pragma once
 
-#include "store/store.h"
+#include "store/transaction.h"
 
 struct state;
 
@@ -21,3 +22,11 @@ bool state_commit(struct state *state, GError **error);
 
 void state_write_row(struct state *state, const struct row *before, const struct row *after);
 void state_write_fact(struct state *state, const char *name, const void *data, size_t size);
+
+/* The undo log keeps what each place held before its first change since the log was cleared. */
+void state_write_undo(struct state *state, const struct row *before, const struct row *after);
+void state_clear_undo(struct state *state);
+
+/* Adds to the transaction what puts those rows back. */
+bool state_read_undo(struct state *state, struct store *store, struct transaction *transaction,
+                     GError **error);

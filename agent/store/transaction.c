@@ -87,6 +87,21 @@ void transaction_move(struct transaction *transaction, const struct row *row, co
     arrival->after = row_new(table, key, arrival->values);
 }
 
+void transaction_replace(struct transaction *transaction, const struct table *table,
+                         const struct key *key, struct row *row)
+{
+    struct change *change = change_at(transaction, table, key);
+    g_clear_pointer(&change->after, g_free);
+    if (row == NULL)
+        return;
+    g_autofree struct value *values = g_new(struct value, table->column_count);
+    row_values(row, values);
+    if (table->changed)
+        values[table->changed->slot] = value_number(g_get_monotonic_time());
+    change->after = row_new(table, key, values);
+    g_free(row);
+}
+
 static void switch_to(struct transaction *transaction, bool applied)
 {
     if (transaction->applied == applied)

@@ -36,6 +36,11 @@ void transaction_put(struct transaction *transaction, const struct column *colum
 void transaction_move(struct transaction *transaction, const struct row *row,
                       const struct key *key);
 
+/* Takes the row over, to stand at `key`; NULL empties that place. A transaction of replacements,
+ * too, is applied without being prepared. */
+void transaction_replace(struct transaction *transaction, const struct table *table,
+                         const struct key *key, struct row *row);
+
 /* Works out the new rows, applies them and checks the result. On refusal nothing is applied. */
 bool transaction_prepare(struct transaction *transaction, struct fault *fault);
 

@@ -120,7 +120,7 @@ class Snmp:
         done = self._run(tool, *flags, "--", self.endpoint, *arguments)
         if done.returncode == 0:
             return parse_varbinds(done.stdout)
-        if "Timeout" in done.stderr:
+        if re.search(r"\bTimeout", done.stderr):  # not the end of an object's name
             raise SnmpError("timeout")
         if status := re.search(r"Reason: \(?(\w+)", done.stderr):
             failed = re.search(r"Failed object: (\S+)", done.stderr)

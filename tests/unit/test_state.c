@@ -55,15 +55,52 @@ static void assert_refused(const char *directory, const char *words)
     assert_non_null(strstr(error->message, words));
 }
 
+static void write_format_1(const char *directory)
+{
+    g_autofree char *path = g_build_filename(directory, "state.db", NULL);
+    assert_int_equal(g_remove(path), 0);
+    tamper(directory, "CREATE TABLE mib_rows (mib_table TEXT, instance BLOB, record BLOB NOT NULL,"
+                      "                       PRIMARY KEY (mib_table, instance)) WITHOUT ROWID;"
+                      "CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL);"
+                      "PRAGMA user_version = 1;"
+                      "INSERT INTO mib_rows VALUES ('spdGroupContentsTable', " MEMBER_INSTANCE
+                      ", " MEMBER_RECORD ")");
+}
+
 static void a_row_of_format_1_is_read(void **directory)
 {
-    tamper(*directory, "INSERT INTO mib_rows VALUES ('spdGroupContentsTable', " MEMBER_INSTANCE
-                       ", " MEMBER_RECORD ")");
+    write_format_1(*directory);
     struct store *store = load(*directory, NULL);
     const struct row *row = store_named(store, &spdGroupContentsTable, "g");
     assert_int_equal(row_index_number(row, &spdGroupContPriority), 10);
     assert_string_equal(row_text(row, &spdGroupContComponentName), "web");
     assert_int_equal(row_number(row, &spdGroupContComponentType), spdGroupContComponentType_rule);
+    store_free(store);
+}
+
+static void a_file_of_format_1_gains_an_undo_log(void **directory)
+{
+    write_format_1(*directory);
+    struct store *store = load(*directory, NULL);
+    const struct row *row = store_named(store, &spdGroupContentsTable, "g");
+    struct state *state = state_open(*directory, NULL);
+    state_begin(state);
+    state_write_row(state, row, NULL);
+    state_write_undo(state, row, NULL);
+    assert_true(state_commit(state, NULL));
+    state_close(state);
+    store_free(store);
+
+    store = load(*directory, NULL);
+    assert_null(store_named(store, &spdGroupContentsTable, "g"));
+    state = state_open(*directory, NULL);
+    struct transaction *way_back = transaction_new(store);
+    assert_true(state_read_undo(state, store, way_back, NULL));
+    transaction_apply(way_back);
+    row = store_named(store, &spdGroupContentsTable, "g");
+    assert_string_equal(row_text(row, &spdGroupContComponentName), "web");
+    transaction_free(way_back);
+    state_close(state);
     store_free(store);
 }
 
@@ -103,6 +140,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         IN_DIRECTORY(a_row_of_format_1_is_read),
+        IN_DIRECTORY(a_file_of_format_1_gains_an_undo_log),
         IN_DIRECTORY(a_damaged_row_is_refused),
         IN_DIRECTORY(a_newer_format_is_refused),
         IN_DIRECTORY(a_second_agent_is_refused),
