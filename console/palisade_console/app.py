@@ -1,7 +1,9 @@
 """Assembles the application, and serves it."""
 
+import pkgutil
 import socket
 import sys
+from importlib import import_module
 from ipaddress import ip_address
 
 import waitress
@@ -9,25 +11,28 @@ from flask import Flask
 
 from palisade.services import Services
 from palisade.snmp.session import format_endpoint
-from palisade_console import formats
-from palisade_console.accounts import Accounts
+from palisade_console import formats, views
 from palisade_console.context import EXTENSION, Console, console
+from palisade_console.guard import can
 from palisade_console.hardening import MAX_REQUEST_BYTES, harden
 from palisade_console.monitor import Monitor
 from palisade_console.names import NameConverter
-from palisade_console.views import access, errors, gateways, health
+from palisade_console.navigation import navigation
 
 
 def create_app(services: Services) -> Flask:
     """Its gateways are polled only while its monitor is entered, which `serve` sees to."""
     app = Flask(__name__)
-    app.extensions[EXTENSION] = Console(Accounts(services.database), Monitor(services))
+    app.extensions[EXTENSION] = Console(services, Monitor(services))
     app.url_map.converters["name"] = NameConverter
     app.jinja_env.filters.update(formats.FILTERS)
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
-    for view in access, errors, gateways, health:
-        app.register_blueprint(view.blueprint)
-    harden(app)
+    app.jinja_env.globals.update(can=can, navigation=navigation)
+    harden(app, services.store.vault.derive("console cookies"))
+    for module in pkgutil.walk_packages(views.__path__, f"{views.__name__}."):
+        blueprint = getattr(import_module(module.name), "blueprint", None)
+        if blueprint and blueprint not in app.blueprints.values():
+            app.register_blueprint(blueprint)
     return app
 
 
@@ -37,7 +42,7 @@ def serve(services: Services, host: str, port: int) -> None:
     family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
     with socket.create_server(address, family=family) as listener, app.app_context():
         shared = console()
-        _announce(listener, shared.accounts.setup_token())
+        _announce(listener, None if services.access.users.exist() else shared.setup_token)
         with shared.monitor:
             waitress.serve(
                 app,

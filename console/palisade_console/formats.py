@@ -29,11 +29,14 @@ def duration(seconds: int) -> str:
 
 def ago(moment: datetime) -> str:
     seconds = int((datetime.now(UTC) - moment).total_seconds())
+    if seconds < -1:
+        return f"in {duration(-seconds)}"
     return "just now" if seconds < 10 else f"{duration(seconds)} ago"
 
 
-def sentence(message: str) -> Markup:
+def sentence(said: object) -> Markup:
     """A message of the services, which is worded for a terminal: `this` is a command."""
+    message = str(said)
     text = str(escape(message[:1].upper() + message[1:]))
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", text))
 

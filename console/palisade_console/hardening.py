@@ -1,10 +1,10 @@
 """What every response and cookie carries to keep a browser safe."""
 
-import secrets
-
 from flask import Flask, Response, request
 from flask.sessions import SecureCookieSessionInterface
 from flask_wtf import CSRFProtect
+
+from palisade_console import guard
 
 MAX_REQUEST_BYTES = 64 * 1024
 
@@ -24,17 +24,25 @@ class _Cookies(SecureCookieSessionInterface):
         return request.is_secure
 
 
-def harden(app: Flask) -> None:
-    # Sessions end with the process, so the key that signs their cookies is never stored.
-    app.secret_key = secrets.token_bytes(32)
+def harden(app: Flask, cookie_key: bytes) -> None:
+    app.secret_key = cookie_key
     app.session_interface = _Cookies()
     app.config.update(
         MAX_CONTENT_LENGTH=MAX_REQUEST_BYTES,
         SESSION_COOKIE_NAME="palisade",
         SESSION_COOKIE_SAMESITE="Lax",
+        WTF_CSRF_CHECK_DEFAULT=False,
         WTF_CSRF_TIME_LIMIT=None,
     )
-    CSRFProtect(app)
+    csrf = CSRFProtect(app)
+
+    def check_form() -> None:
+        need = guard.need_of(request.endpoint or "")
+        if need and not need.scope:
+            csrf.protect()
+
+    app.before_request(guard.admit)
+    app.before_request(check_form)
     app.after_request(_add_headers)
 
 

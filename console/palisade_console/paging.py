@@ -1,10 +1,13 @@
 """Long lists, a page at a time."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from flask import request
+
+T = TypeVar("T")
 
 PAGE_SIZE = 100
 
@@ -16,6 +19,15 @@ class Page:
     last_number: int
     skipped: int  # items on earlier pages
     total: int
+
+
+def search(items: Iterable[T], fields: Callable[[T], Iterable[str]]) -> list[T]:
+    """The items whose fields hold every word of the request's search."""
+    words = request.args.get("q", "").casefold().split()
+    if not words:
+        return list(items)
+    texts = ((item, " ".join(fields(item)).casefold()) for item in items)
+    return [item for item, text in texts if all(word in text for word in words)]
 
 
 def paginate(items: Sequence[object]) -> Page:

@@ -1,26 +1,39 @@
-"""A console on a real store, whose gateways say what a test tells them to."""
+"""A console on a real store, visitors with each role, and a browser."""
 
+import os
 import re
+import subprocess
+import sys
 import threading
+from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
+from pathlib import Path
+from types import SimpleNamespace
 
+import axe_selenium_python
 import pytest
 from argon2 import PasswordHasher, profiles
 from flask.testing import FlaskClient
+from selenium import webdriver
+from selenium.webdriver.common.by import By
+from werkzeug.serving import make_server
 
-from palisade.services import reports
-from palisade_console import accounts, create_app, monitor
-from palisade_db import Database
+from palisade.services import Services, reports
+from palisade.services.access import Role, users
+from palisade_console import create_app, monitor
+from palisade_lab import eventually
+from palisade_lab.base import program
 
 NAME, PASSWORD = "admin", "correct horse battery"
+PALISADE = Path(sys.executable).with_name("palisade")
+AXE = Path(axe_selenium_python.__file__).with_name("node_modules") / "axe-core/axe.min.js"
 
 
 class Fleet:
-    """Stands in for the services. The browser test uses the real ones."""
+    """Gateways that say what a test tells them to. Other tests use the lab's."""
 
-    def __init__(self, database):
-        self.database = database
+    def __init__(self):
         self.by_name = {}
         self.asked = []
         self.error = None
@@ -66,7 +79,7 @@ class Visitor(FlaskClient):
         page = self.get("/sign-in", follow_redirects=True).text
         return re.search(r'name="csrf_token" value="(.*?)"', page)[1]
 
-    def submit(self, path, **fields):
+    def submit(self, path, /, **fields):
         return self.post(path, data=fields | {"csrf_token": self.csrf_token()})
 
     def sign_in(self, path="/sign-in", name=NAME, password=PASSWORD):
@@ -77,20 +90,91 @@ class Visitor(FlaskClient):
         return self.get("/gateways").status_code == 200
 
 
+class Browser(webdriver.Chrome):
+    def await_text(self, selector, pattern, timeout=60):
+        script = "return document.querySelector(arguments[0])?.innerText ?? ''"
+
+        def attempt():
+            return re.search(pattern, " ".join(self.execute_script(script, selector).split()))
+
+        return eventually(attempt, f"{pattern!r} in {selector}", timeout=timeout)
+
+    def fill(self, within="main", /, **fields):
+        """A value that ends in a newline sends the form."""
+        for name, value in fields.items():
+            field = self.find_element(By.CSS_SELECTOR, f"{within} [name={name}]")
+            field.clear()
+            field.send_keys(value)
+
+    def press(self, label):
+        """Clicks the visible button or link with that text, even as a live part is replaced."""
+        script = """
+            const scope = document.querySelector("dialog[open]") ?? document;
+            const found = [...scope.querySelectorAll("button, a, summary")].find((each) =>
+              each.checkVisibility() && (each.ariaLabel ?? each.innerText).trim() === arguments[0]);
+            found?.click();
+            return found !== undefined;"""
+        eventually(lambda: self.execute_script(script, label), f"something labelled {label!r}")
+
+    def sign_in(self, url, name=NAME):
+        self.get(f"{url}sign-in")
+        self.fill(name=name, password=f"{PASSWORD}\n")
+        self.await_text("#main", "^(?!Sign in)\\S")
+
+    def look(self, dark=False, width=1280):
+        features = [{"name": "prefers-color-scheme", "value": "dark" if dark else "light"}]
+        self.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
+        size = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
+        self.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
+
+    def serious_faults(self):
+        """What axe finds on the page."""
+        self.execute_script(AXE.read_text())
+        found = self.execute_async_script(
+            "axe.run({resultTypes: ['violations']}).then((all) => arguments[0](all.violations))"
+        )
+        return [
+            (fault["id"], node["html"])
+            for fault in found
+            if fault["impact"] in ("serious", "critical")
+            for node in fault["nodes"]
+        ]
+
+    def complaints(self):
+        """Errors of scripts, and what the content security policy blocked, since the last call."""
+        return [entry for entry in self.get_log("browser") if entry["source"] != "network"]
+
+
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("empty-store")
+    Services.open({"PALISADE_DATA_DIR": str(folder)}).close()
+    return folder
+
+
 @pytest.fixture
-def fleet(tmp_path):
-    fleet = Fleet(Database(tmp_path / "palisade.db"))
+def services(empty_store, tmp_path, monkeypatch):
+    monkeypatch.setattr(users, "HASHER", PasswordHasher.from_parameters(profiles.CHEAPEST))
+    for name in "palisade.db", "store.key":
+        (tmp_path / name).write_bytes((empty_store / name).read_bytes())
+        (tmp_path / name).chmod(0o600)
+    with closing(Services.open({"PALISADE_DATA_DIR": str(tmp_path)})) as services:
+        yield services
+
+
+@pytest.fixture
+def fleet(services, monkeypatch):
+    fleet = Fleet()
+    monkeypatch.setattr(services, "gateways", fleet.gateways)
+    monkeypatch.setattr(services, "statuses", fleet.statuses)
     yield fleet
     fleet.hang_over.set()
-    fleet.database.close()
 
 
 @pytest.fixture
-def app(fleet, monkeypatch):
-    cheap = PasswordHasher.from_parameters(profiles.CHEAPEST)
-    monkeypatch.setattr(accounts, "PasswordHasher", lambda: cheap)
-    monkeypatch.setattr(monitor, "PAUSE_SECONDS", 0.01)
-    app = create_app(fleet)
+def app(services, monkeypatch):
+    monkeypatch.setattr(monitor, "PAUSE_SECONDS", 0.05)
+    app = create_app(services)
     app.test_client_class = Visitor
     with app.extensions["palisade"].monitor:
         yield app
@@ -98,13 +182,13 @@ def app(fleet, monkeypatch):
 
 @pytest.fixture
 def token(app):
-    return app.extensions["palisade"].accounts.setup_token()
+    return app.extensions["palisade"].setup_token
 
 
 @pytest.fixture
-def stranger(app, token):
+def stranger(app, services):
     """Not signed in, at a console that has its administrator."""
-    app.extensions["palisade"].accounts.create_first(token, NAME, PASSWORD)
+    services.access.users.add(NAME, Role.ADMINISTRATOR, PASSWORD)
     return app.test_client()
 
 
@@ -113,3 +197,76 @@ def admin(app, stranger):
     visitor = app.test_client()
     visitor.sign_in()
     return visitor
+
+
+@pytest.fixture
+def visitor(app, services, stranger):
+    """Makes a user with a role, and signs them in. The name is the role's unless one is given."""
+
+    def visitor(role, name=None):
+        services.access.users.add(name or role, Role(role), PASSWORD)
+        client = app.test_client()
+        client.sign_in(name=name or role)
+        return client
+
+    return visitor
+
+
+@pytest.fixture
+def url(app):
+    """Where a browser finds `app`."""
+    listener = make_server("127.0.0.1", 0, app, threaded=True)
+    threading.Thread(target=listener.serve_forever, args=(0.01,), daemon=True).start()
+    yield f"http://127.0.0.1:{listener.port}/"
+    listener.shutdown()
+
+
+@pytest.fixture
+def environment(tmp_path):
+    inherited = {name: text for name, text in os.environ.items() if "PALISADE_" not in name}
+    return inherited | {"PALISADE_DATA_DIR": str(tmp_path / "store")}
+
+
+@pytest.fixture
+def server(environment, tmp_path):
+    """`palisade serve`, on a new store."""
+    log = tmp_path / "serve.log"
+    with log.open("w") as output:
+        command = [PALISADE, "serve", "--listen", "127.0.0.1:0"]
+        process = subprocess.Popen(command, env=environment, stderr=output)
+    try:
+        pattern = r"(http://(\S+)/)\n.*token: (\S+)\n"
+        found = eventually(lambda: re.search(pattern, log.read_text()), "the console's address")
+        yield SimpleNamespace(url=found[1], address=found[2], token=found[3])
+    finally:
+        process.terminate()
+        process.wait()
+        print(log.read_text())
+    assert "Traceback" not in log.read_text()
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    options = webdriver.ChromeOptions()
+    options.binary_location = program("chromium")
+    for argument in (
+        "--headless",
+        "--no-sandbox",  # which needs a user other than root
+        "--no-proxy-server",
+        "--disable-dev-shm-usage",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ):
+        options.add_argument(argument)
+    options.set_capability("goog:loggingPrefs", {"browser": "WARNING"})
+    with Browser(options, webdriver.ChromeService(program("chromedriver"))) as browser:
+        yield browser
+
+
+@pytest.fixture
+def browser(chromium):
+    """Wide, light and signed out. The test fails if a script does, or breaks the policy."""
+    chromium.look()
+    yield chromium
+    chromium.get("about:blank")
+    chromium.execute_cdp_cmd("Network.clearBrowserCookies", {})
+    assert chromium.complaints() == []

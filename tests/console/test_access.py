@@ -1,55 +1,21 @@
 """Who gets in, and who does not."""
 
+from datetime import timedelta
 from urllib.parse import urlencode
 
 import pytest
 from sqlalchemy import select
 
-from palisade_console import sessions, throttle
+from palisade.services.access import sessions
+from palisade_console import throttle
 from palisade_db.models import User
-from palisade_lab import eventually
 
-PUBLIC = {"/setup", "/sign-in", "/health", "/static/<path:filename>"}
 PASSWORD = "a password of length"
 
 
-def users(fleet):
-    with fleet.database.transaction() as session:
+def users(services):
+    with services.database.transaction() as session:
         return session.scalars(select(User)).all()
-
-
-def requests(app, skip=()):
-    """Each method of each route."""
-    urls = app.url_map.bind("localhost")
-    return [
-        (method, urls.build(rule.endpoint, dict.fromkeys(rule.arguments, "paris")))
-        for rule in app.url_map.iter_rules()
-        if rule.rule not in skip
-        for method in sorted(rule.methods)
-    ]
-
-
-def test_every_route_refuses_a_stranger(app, fleet, stranger, admin):
-    fleet.put("paris")
-    eventually(lambda: admin.get("/gateways/paris").status_code == 200, "the gateway")
-    private = requests(app, skip=PUBLIC)
-    assert ("GET", "/gateways/paris") in private
-
-    def is_refused(visitor, method, path):
-        answer = visitor.open(path, method=method, data={"csrf_token": visitor.csrf_token()})
-        return answer.status_code == 303 and answer.location.startswith("/sign-in")
-
-    assert [each for each in private if not is_refused(stranger, *each)] == []
-    assert not any(is_refused(admin, *each) for each in private if each[0] != "POST")
-
-
-def test_every_post_needs_the_visitors_own_csrf_token(app, stranger, admin):
-    posts = [path for method, path in requests(app) if method == "POST"]
-    assert "/sign-out" in posts
-    for path in posts:
-        for data in {}, {"csrf_token": stranger.csrf_token()}:
-            assert "form has expired" in admin.post(path, data=data).text
-    assert admin.signed_in
 
 
 def test_first_run_leads_to_setup_and_hides_the_token(app, token):
@@ -58,12 +24,12 @@ def test_first_run_leads_to_setup_and_hides_the_token(app, token):
     assert token not in page.text
 
 
-def test_token_creates_one_administrator_only(app, fleet, token):
+def test_token_creates_one_administrator_only(app, services, token):
     first, second = app.test_client(), app.test_client()
     first.submit("/setup", token=f" {token} ", name="ada", password=PASSWORD)
     second.submit("/setup", token=token, name="eve", password=PASSWORD)
     assert (first.signed_in, second.signed_in) == (True, False)
-    (user,) = users(fleet)
+    (user,) = users(services)
     assert (user.name, user.role) == ("ada", "administrator")
     assert user.password_hash.startswith("$argon2id$")
 
@@ -80,10 +46,10 @@ def test_token_creates_one_administrator_only(app, fleet, token):
         ("password", "p" * 257, "Give a password"),
     ],
 )
-def test_bad_setup_is_explained_and_keeps_the_token(app, fleet, token, field, value, words):
+def test_bad_setup_is_explained_and_keeps_the_token(app, services, token, field, value, words):
     visitor, form = app.test_client(), {"token": token, "name": "ada", "password": PASSWORD}
     assert words in visitor.submit("/setup", **form | {field: value}).text
-    assert users(fleet) == []
+    assert users(services) == []
     visitor.submit("/setup", **form)
     assert visitor.signed_in
 
@@ -108,10 +74,10 @@ def test_accents_match_however_they_are_composed(app, token):
     ("wanted", "reached"),
     [
         ("/gateways/paris?q=db", "/gateways/paris?q=db"),
-        ("https://example.org/", "/gateways"),
-        ("//example.org", "/gateways"),
-        ("/\\example.org", "/gateways"),
-        ("/\t/example.org", "/gateways"),
+        ("https://example.org/", "/"),
+        ("//example.org", "/"),
+        ("/\\example.org", "/"),
+        ("/\t/example.org", "/"),
     ],
 )
 def test_sign_in_returns_only_to_this_site(stranger, wanted, reached):
@@ -125,13 +91,10 @@ def test_sign_out_ends_a_copy_of_the_cookie_too(admin, stranger):
     assert (admin.signed_in, stranger.signed_in) == (False, False)
 
 
-def test_session_ends_with_its_lifetime():
-    now = 0
-    record = sessions.Sessions(lambda: now)
-    key = record.open("ada")
-    assert record.user(key) == "ada"
-    now = sessions.LIFETIME_SECONDS
-    assert record.user(key) is None
+def test_session_ends_with_its_lifetime(stranger, admin, monkeypatch):
+    monkeypatch.setattr(sessions, "LIFETIME", timedelta(0))
+    assert stranger.sign_in().status_code == 303
+    assert (admin.signed_in, stranger.signed_in) == (True, False)
 
 
 def test_cookie_is_guarded(app, stranger):

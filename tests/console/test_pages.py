@@ -71,7 +71,7 @@ def test_long_policy_is_paged_and_searched(admin, fleet):
         found = re.findall(r"(\d+) web-\1 ", text_of(admin.get(f"/gateways/paris?{query}")))
         return [int(number) for number in found]
 
-    assert 'href="?q=web&amp;page=2#' in admin.get("/gateways/paris?q=web").text
+    assert 'href="?q=web&amp;page=2"' in admin.get("/gateways/paris?q=web").text
     assert shown("page=x") == list(range(1, 101))
     assert shown("page=2") == list(range(101, 201))
     assert shown("page=999")[-1] == 10_000

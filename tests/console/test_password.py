@@ -36,7 +36,7 @@ def test_the_new_password_replaces_the_old(stranger, change):
 
 @pytest.mark.parametrize(
     ("name", "stdin", "words"),
-    [("root", NEW, 'Name "admin"'), ("admin", "short", "12 to 256"), ("admin", b"\xff", "UTF-8")],
+    [("admn", NEW, 'mean "admin"'), ("admin", "short", "12 to 256"), ("admin", b"\xff", "UTF-8")],
 )
 def test_a_refusal_keeps_the_old_password(stranger, change, name, stdin, words):
     result = change(name, stdin)

@@ -1,1 +1,1 @@
-"""The pages: one blueprint in each module."""
+"""The pages. The `blueprint` of each module here is registered."""

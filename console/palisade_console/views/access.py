@@ -1,98 +1,98 @@
-"""First run, signing in and signing out, and the guard in front of every other page."""
+"""First run, signing in and signing out."""
 
-import re
+import secrets
 from collections.abc import Callable
 from http import HTTPStatus
 
-from flask import Blueprint, g, redirect, render_template, request, session, url_for
+from flask import Blueprint, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 
-from palisade_console.accounts import (
-    MAX_NAME_LENGTH,
-    MIN_PASSWORD_LENGTH,
-    AccountError,
-    CredentialsError,
-    normal_name,
-)
+from palisade.errors import PalisadeError
+from palisade.services.access import Role, SignInError, UserInfo
+from palisade.services.access.names import MAX_NAME_LENGTH, normal_name
+from palisade.services.access.users import MIN_PASSWORD_LENGTH
 from palisade_console.context import console
+from palisade_console.guard import public, requires
+from palisade_console.responses import local_path, see_other
 from palisade_console.throttle import ThrottledError
 
 blueprint = Blueprint("access", __name__)
-
-PUBLIC_ENDPOINTS = {"access.setup", "access.sign_in", "health.check", "static"}
-
-# Browsers read "//host" and "/\host" as other sites, and skip tabs and newlines while they do.
-_LOCAL_PATH = re.compile(r"/(?![/\\])[^\x00-\x20\x7f]*")
-
-
-@blueprint.before_app_request
-def require_user() -> ResponseReturnValue | None:
-    if request.endpoint in PUBLIC_ENDPOINTS:
-        return None
-    g.user = console().sessions.user(session.get("key", ""))
-    if g.user:
-        return None
-    wanted = request.full_path.removesuffix("?") if request.method == "GET" else "/"
-    return _see_other(url_for("access.sign_in", next=None if wanted == "/" else wanted))
+blueprint.add_app_template_global(lambda: MIN_PASSWORD_LENGTH, "min_password")
 
 
 @blueprint.route("/setup", methods=["GET", "POST"])
+@public
 def setup() -> ResponseReturnValue:
-    accounts = console().accounts
-    if not accounts.setup_token():
-        return _see_other(url_for(".sign_in"))
-    form = request.form
-    return _entry_form(
-        "setup.html", lambda: accounts.create_first(form["token"], form["name"], form["password"])
-    )
+    if console().services.access.users.exist():
+        return see_other(url_for(".sign_in"))
+    return _entry_form("setup.html", _create_administrator)
 
 
 @blueprint.route("/sign-in", methods=["GET", "POST"])
+@public
 def sign_in() -> ResponseReturnValue:
-    accounts = console().accounts
-    if accounts.setup_token():
-        return _see_other(url_for(".setup"))
-    form = request.form
-    return _entry_form(
-        "sign_in.html", lambda: accounts.authenticate(form["name"], form["password"])
-    )
+    if not console().services.access.users.exist():
+        return see_other(url_for(".setup"))
+    return _entry_form("sign_in.html", _check_password)
 
 
 @blueprint.post("/sign-out")
+@requires(Role.VIEWER)
 def sign_out() -> ResponseReturnValue:
     _end_session()
-    return _see_other(url_for(".sign_in"))
+    return see_other(url_for(".sign_in"))
 
 
-def _entry_form(template: str, identify: Callable[[], str]) -> ResponseReturnValue:
-    """Shows a form, or signs in the user whom `identify` finds in it."""
-
-    def page(error: Exception | None = None) -> str:
-        return render_template(template, error=error, min_password=MIN_PASSWORD_LENGTH)
-
-    if request.method != "POST":
-        return page()
-    name = normal_name(request.form["name"])[:MAX_NAME_LENGTH]
-    try:
-        with console().throttle.attempt(request.remote_addr or "", name):
-            user = identify()
-    except ThrottledError as error:
-        return page(error), HTTPStatus.TOO_MANY_REQUESTS, {"Retry-After": str(error.seconds)}
-    except CredentialsError as error:
-        return page(error), HTTPStatus.FORBIDDEN
-    except AccountError as error:
-        return page(error), HTTPStatus.UNPROCESSABLE_ENTITY
-
+def begin_session(name: str, wanted: str = "") -> ResponseReturnValue:
+    """Signs the user in, with a cookie that shares nothing with the one before."""
     _end_session()
-    session["key"] = console().sessions.open(user)
-    wanted = request.args.get("next", "")
-    return _see_other(wanted if _LOCAL_PATH.fullmatch(wanted) else url_for("gateways.index"))
+    sessions = console().services.acting_as(name).access.sessions
+    session["key"] = sessions.open(name, request.remote_addr or "", request.user_agent.string)
+    return see_other(local_path(wanted) or "/")
+
+
+def record_refusal(detail: str) -> None:
+    console().services.acting_as(request.remote_addr or "").audit.record("session refuse", detail)
+
+
+def _create_administrator(name: str) -> UserInfo:
+    given, expected = request.form["token"].strip(), console().setup_token
+    if not secrets.compare_digest(given.encode(), expected.encode()):
+        raise SignInError(
+            "that token is wrong.\nCopy the one that `palisade serve` printed when it started."
+        )
+    users = console().services.acting_as(name).access.users
+    return users.add(name, Role.ADMINISTRATOR, request.form["password"], first=True)
+
+
+def _check_password(name: str) -> UserInfo:
+    users = console().services.access.users
+    try:
+        return users.authenticate(name, request.form["password"])
+    except SignInError:
+        # An unknown name may be a password in the wrong field.
+        record_refusal(name if any(user.name == name for user in users.all()) else "unknown user")
+        raise
+
+
+def _entry_form(template: str, identify: Callable[[str], UserInfo]) -> ResponseReturnValue:
+    """Shows a form, or signs in the user whom `identify` finds in it."""
+    if request.method != "POST":
+        return render_template(template)
+    name = normal_name(request.form["name"])
+    try:
+        with console().throttle.attempt(request.remote_addr or "", name[:MAX_NAME_LENGTH]):
+            user = identify(name)
+    except ThrottledError as error:
+        page = render_template(template, error=error)
+        return page, HTTPStatus.TOO_MANY_REQUESTS, {"Retry-After": str(error.seconds)}
+    except SignInError as error:
+        return render_template(template, error=error), HTTPStatus.FORBIDDEN
+    except PalisadeError as error:
+        return render_template(template, error=error), HTTPStatus.UNPROCESSABLE_ENTITY
+    return begin_session(user.name, request.args.get("next", ""))
 
 
 def _end_session() -> None:
-    console().sessions.close(session.get("key", ""))
+    console().services.access.sessions.close(session.get("key", ""))
     session.clear()
-
-
-def _see_other(location: str) -> ResponseReturnValue:
-    return redirect(location, HTTPStatus.SEE_OTHER)

@@ -2,11 +2,13 @@
 
 from http import HTTPStatus
 
-from flask import Blueprint, current_app, render_template
+from flask import Blueprint, current_app, render_template, request
 from flask.typing import ResponseReturnValue
 from flask_wtf.csrf import CSRFError
 from werkzeug.exceptions import HTTPException
 
+from palisade.errors import PalisadeError
+from palisade_console.responses import referring_path, see_other
 from palisade_db import DatabaseError
 
 blueprint = Blueprint("errors", __name__)
@@ -22,6 +24,14 @@ def refused(error: HTTPException) -> ResponseReturnValue:
 def stale_form(_error: Exception) -> ResponseReturnValue:
     text = "Nothing was changed. Load the page again, and allow its cookie."
     return render_template("error.html", title="This form has expired", text=text), 400
+
+
+@blueprint.app_errorhandler(PalisadeError)
+def not_done(error: PalisadeError) -> ResponseReturnValue:
+    """A button's refusal shows on the page that has the button."""
+    if request.method == "POST" and (page := referring_path()):
+        return see_other(page, str(error), "bad")
+    return render_template("error.html", title="That cannot be done", text=str(error)), 422
 
 
 @blueprint.app_errorhandler(DatabaseError)

@@ -7,8 +7,10 @@ from flask import Blueprint, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from palisade.errors import quote
+from palisade.services.access import Role
 from palisade.services.reports import RuleStatus
 from palisade_console.context import console
+from palisade_console.guard import requires
 from palisade_console.monitor import Reading
 from palisade_console.paging import paginate
 
@@ -18,11 +20,13 @@ blueprint = Blueprint("gateways", __name__)
 
 
 @blueprint.get("/")
+@requires(Role.VIEWER)
 def home() -> ResponseReturnValue:
     return redirect(url_for(".index"))
 
 
 @blueprint.get("/gateways")
+@requires(Role.VIEWER)
 def index() -> ResponseReturnValue:
     readings = console().monitor.readings()
     return render_template(
@@ -34,6 +38,7 @@ def index() -> ResponseReturnValue:
 
 
 @blueprint.get("/gateways/<name:name>")
+@requires(Role.VIEWER)
 def show(name: str) -> ResponseReturnValue:
     reading = console().monitor.watch(name)
     if reading is None:

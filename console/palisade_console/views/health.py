@@ -6,11 +6,13 @@ from flask import Blueprint
 from flask.typing import ResponseReturnValue
 
 from palisade_console.context import console
+from palisade_console.guard import public
 
 blueprint = Blueprint("health", __name__)
 
 
 @blueprint.get("/health")
+@public
 def check() -> ResponseReturnValue:
     if console().monitor.working:
         return {"status": "ok"}

@@ -11,6 +11,7 @@ from pathlib import Path
 from palisade.errors import PalisadeError, printable
 from palisade.policy.model import PolicyFile
 from palisade.services import gateways, keys, status
+from palisade.services.access import Access
 from palisade.services.audit import Audit
 from palisade.services.deployment import Deployment, Progress
 from palisade.services.reports import DeploymentReport, GatewayInfo, GatewayStatus
@@ -58,6 +59,10 @@ class Services:
         services = copy.copy(self)
         services.audit = Audit(self.database, actor)
         return services
+
+    @property
+    def access(self) -> Access:
+        return Access(self.audit)
 
     def close(self) -> None:
         self.database.close()
