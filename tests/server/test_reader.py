@@ -168,7 +168,7 @@ def test_a_wrong_rule_gets_its_line_cause_and_mend(fields, cause, mend):
         ("databases:", "rome:", 6, "a gateway has the same name"),
         ("postgres:", "tcp:", 7, "a meaning of its own"),
         ("services:", "servces:", 7, 'Did you mean "services"?'),
-        ("strong: {}", "strong: {auth: cert}", 8, "Write psk"),
+        ("strong: {}", "strong: {auth: cert}", 8, "psk, certificate or static"),
         ("strong: {}", "strong: {esp: 3des-sha256}", 8, "too weak"),
         ("strong: {}", "strong: {esp: aes256}", 8, "no integrity"),
         ("strong: {}", "strong: {esp: aes256gcm}", 8, "Did you mean"),

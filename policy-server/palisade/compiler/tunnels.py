@@ -7,7 +7,7 @@ from palisade.compiler.pool import Pool, digest
 from palisade.manifest import DeployedTunnel
 from palisade.policy.addresses import Addresses, family_of, pack
 from palisade.policy.model import Gateway, PolicyFile, Protection
-from palisade.policy.proposals import AES_CBC, Proposal
+from palisade.policy.proposals import Proposal
 from palisade.rows import Key, Secret
 
 Keyring = Callable[[str, str, Protection], Secret]
@@ -107,7 +107,7 @@ class Tunnels:
                 "ipiaIkeActPeerName": name,
             },
         )
-        proposal = self._ike_proposal(tunnel.protection.ike)
+        proposal = self._ike_proposal(tunnel.protection.ike[0])
         self._pool.put("ipiaIkeActionProposalsTable", (name, 1), {"ipiaIkeActPropName": proposal})
 
     def _ipsec_action(self, name: str, protection: Protection) -> None:
@@ -116,11 +116,13 @@ class Tunnels:
             (name,),
             {
                 "ipiaIpsecActParametersName": self._parameters(),
-                "ipiaIpsecActProposalsName": self._esp_proposal(protection.esp),
+                "ipiaIpsecActProposalsName": self._esp_proposal(protection.esp[0]),
                 "ipiaIpsecActPeerGatewayIdName": name.encode(),
-                "ipiaIpsecActUsePfs": "true" if protection.esp.dh_group else "false",
+                "ipiaIpsecActUsePfs": "true" if protection.esp[0].group else "false",
                 "ipiaIpsecActUseIkeGroup": "false",
-                "ipiaIpsecActGroupId": protection.esp.dh_group or 0,
+                "ipiaIpsecActGroupId": protection.esp[0].group.number
+                if protection.esp[0].group
+                else 0,
                 "ipiaIpsecActGranularity": "subnet",
                 "palisadeIpsecActAlwaysUp": "true" if protection.always_up else "false",
             },
@@ -148,26 +150,31 @@ class Tunnels:
         )
 
     def _ike_proposal(self, proposal: Proposal) -> str:
-        transform = proposal.cipher.transform
-        cipher = _IKE_AES_CBC if transform == AES_CBC else _IKE_PRIVATE_USE + transform
+        assert proposal.cipher
+        assert proposal.hash
+        assert proposal.group
+        cipher = proposal.cipher.ike_number
         return self._pool.share(
             "ipiaIkeProposalTable",
             {
                 "ipiaIkePropCipherAlgorithm": cipher,
                 "ipiaIkePropCipherKeyLength": proposal.cipher.key_bits,
-                "ipiaIkePropHashAlgorithm": _IKE_HASHES[proposal.sha2_bits or 0],
-                "ipiaIkePropDhGroup": proposal.dh_group or 0,
+                "ipiaIkePropHashAlgorithm": proposal.hash.ike_number,
+                "ipiaIkePropDhGroup": proposal.group.number,
                 "ipiaIkePropAuthenticationMethod": _PRE_SHARED_KEY,
             },
         )
 
     def _esp_proposal(self, proposal: Proposal) -> str:
+        assert proposal.cipher
         name = self._pool.share(
             "ipsaEspTransformTable",
             {
                 "ipsaEspTranCipherTransformId": proposal.cipher.transform,
                 "ipsaEspTranCipherKeyLength": proposal.cipher.key_bits,
-                "ipsaEspTranIntegrityAlgorithmId": _ESP_INTEGRITY[proposal.sha2_bits],
+                "ipsaEspTranIntegrityAlgorithmId": proposal.hash.integrity_number
+                if proposal.hash
+                else 0,
                 "ipsaEspTranReplayPrevention": "true",
             },
         )

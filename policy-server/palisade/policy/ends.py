@@ -2,21 +2,24 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
-from itertools import pairwise
+from collections.abc import Iterator, Mapping
+from itertools import pairwise, product
 
 from palisade.errors import InvalidError, quote
-from palisade.policy.addresses import EVERYWHERE, Addresses, Span, family_of
-from palisade.policy.model import End, Gateway, Hosts, Protect, Protection, Service
+from palisade.policy.addresses import EVERYWHERE, Addresses, Span
+from palisade.policy.agreement import check_end, check_pair
+from palisade.policy.conditions import Traffic
+from palisade.policy.model import End, Gateway, Hosts, Protect, Protection, Service, Topology
 
 MAX_SELECTORS = 64  # on one side of a tunnel
 
 
 class Atlas:
-    """Which gateways each address lies behind."""
+    """Which gateways and external peers each address lies behind."""
 
     def __init__(self, gateways: Mapping[str, Gateway]) -> None:
         self._gateways = gateways
+        self._peers = {name for name, gateway in gateways.items() if gateway.external}
         borders: defaultdict[int, set[str]] = defaultdict(set)
         for gateway in gateways.values():
             for first, last in gateway.territory.spans:
@@ -30,32 +33,44 @@ class Atlas:
 
     def protect(
         self,
-        source: Hosts,
-        destination: Hosts,
-        service: Service,
+        traffic: Traffic,
         protection: Protection,
-        covered: Collection[str],
+        topology: Topology | None,
+        covered: frozenset[str],
     ) -> Protect:
-        near = self._end(source, covered, "near")
-        far = self._end(destination, covered, "far")
+        near = self._end(traffic.source, covered, topology, "near")
+        far = self._end(traffic.destination, covered, topology, "far")
+        protect = Protect(protection, near, far, topology)
         pairs = [
-            (self._gateways[sender], self._gateways[receiver])
-            for sender, sources in near.parts.items()
-            for receiver, destinations in far.parts.items()
-            if sender != receiver and sources.families & destinations.families & service.families
+            (one, other)
+            for sender, receiver in _neighbours(protect, traffic.service)
+            for one, other in product(self._with_backup(sender), self._with_backup(receiver))
+            if one is not other and not (one.external and other.external)
         ]
         if not pairs:
             raise InvalidError(
                 "none of its traffic passes between two gateways, so no tunnel can carry it.",
                 "Put its two ends behind different gateways, or accept the traffic.",
             )
-        for gateway in {gateway.name: gateway for pair in pairs for gateway in pair}.values():
-            _check_gateway(gateway)
-        for sender, receiver in pairs:
-            _check_pair(sender, receiver)
-        return Protect(protection, near, far)
+        for end in {end.name: end for pair in pairs for end in pair}.values():
+            if not end.external and end.name not in covered:
+                raise InvalidError(
+                    f"its traffic passes {quote(end.name)}, which this policy does not cover.",
+                    "Add that gateway to the policy's gateways.",
+                )
+            check_end(end, protection)
+            _check_selectors(end, protect)
+        for one, other in pairs:
+            check_pair(one, other, protection)
+        return protect
 
-    def _end(self, hosts: Hosts, covered: Collection[str], side: str) -> End:
+    def _with_backup(self, name: str) -> tuple[Gateway, ...]:
+        end = self._gateways[name]
+        return (end, self._gateways[end.backup]) if end.backup else (end,)
+
+    def _end(
+        self, hosts: Hosts, covered: frozenset[str], topology: Topology | None, side: str
+    ) -> End:
         if hosts.addresses == EVERYWHERE:
             key = "from" if side == "near" else "to"
             raise InvalidError(
@@ -63,13 +78,26 @@ class Atlas:
                 f'Set "{key}" to a gateway, or to addresses among its networks.',
             )
         spans = list(hosts.addresses.spans)
-        for name in sorted(covered) if hosts.local else ():
-            _check_gateway(self._gateways[name])
-            spans += Addresses.single(self._gateways[name].address).spans
+        selves = covered & topology.members if topology else covered
+        for gateway in (self._gateways[name] for name in sorted(selves) if hosts.local):
+            if gateway.address is None:
+                raise InvalidError(
+                    f'gateway {quote(gateway.name)} has no address that "self" could stand for.',
+                    f"Give it a fixed one, on line {gateway.line}.",
+                )
+            spans.append(Span(gateway.address, gateway.address))
         addresses = Addresses.of(spans)
         parts = defaultdict(list)
         for span, owners in self._divide(addresses):
-            parts[_sole_owner(span, owners, covered, side)].append(span)
+            candidates = sorted(name for name in owners if name in covered or name in self._peers)
+            name = _sole_owner(span, owners, candidates, side)
+            if topology and name not in topology.members:
+                raise InvalidError(
+                    f"its {side} end, {span}, is behind {quote(name)}, which is not in topology "
+                    f"{quote(topology.name)}.",
+                    "Add it to the topology, or leave it out of the rule.",
+                )
+            parts[name].append(span)
         return End(addresses, {name: Addresses.of(parts[name]) for name in sorted(parts)})
 
     def _divide(self, addresses: Addresses) -> Iterator[tuple[Span, frozenset[str]]]:
@@ -81,8 +109,7 @@ class Atlas:
                 first, at = region.last + 1, at + 1
 
 
-def _sole_owner(span: Span, owners: frozenset[str], covered: Collection[str], side: str) -> str:
-    candidates = sorted(owners.intersection(covered))
+def _sole_owner(span: Span, owners: frozenset[str], candidates: list[str], side: str) -> str:
     if len(candidates) == 1:
         return candidates[0]
     if candidates:
@@ -99,30 +126,45 @@ def _sole_owner(span: Span, owners: frozenset[str], covered: Collection[str], si
         )
     raise InvalidError(
         f"no gateway has {span} among its networks, so the tunnel has no {side} end.",
-        "Add it to a gateway's networks, or leave it out of the rule.",
+        "Add it to a gateway's networks, or name an external peer.",
     )
 
 
-def _check_gateway(gateway: Gateway) -> None:
-    if gateway.address is None:
-        raise InvalidError(
-            f"gateway {quote(gateway.name)} has no address for the tunnel to end at.",
-            f"Give it one, on line {gateway.line}.",
+def _neighbours(protect: Protect, service: Service) -> list[tuple[str, str]]:
+    """The pairs of ends that a tunnel joins."""
+    near, far = (
+        {name: part.families & service.families for name, part in end.parts.items()}
+        for end in (protect.near, protect.far)
+    )
+    hub, relays = protect.hub, protect.topology and protect.topology.spoke_to_spoke
+    if hub is None:
+        return [(a, b) for a in near for b in far if a != b and near[a] & far[b]]
+    return [
+        (spoke, hub)
+        for own, other in ((near, far), (far, near))
+        for spoke, families in own.items()
+        if spoke != hub
+        and any(
+            name != spoke and families & other.get(name, set())
+            for name in (other if relays else [hub])
         )
-    if len(gateway.networks.prefixes()) >= MAX_SELECTORS:  # one is kept for its own address
+    ]
+
+
+def _check_selectors(end: Gateway, protect: Protect) -> None:
+    if protect.protection.transport:
+        own = Addresses.single(end.address)
+        parts = (side.parts.get(end.name, own) for side in (protect.near, protect.far))
+        relays = protect.topology and protect.topology.spoke_to_spoke
+        if relays or end.backup or any(part != own for part in parts):
+            raise InvalidError(
+                f"transport mode carries only the traffic of {quote(end.name)} itself.",
+                'Write "self" or its address, with no backup and no hub between; or use tunnel '
+                "mode.",
+            )
+    elif len(end.networks.prefixes()) >= MAX_SELECTORS:  # one is kept for its own address
         raise InvalidError(
-            f"the networks of {quote(gateway.name)} make more than {MAX_SELECTORS - 1} prefixes, "
+            f"the networks of {quote(end.name)} make more than {MAX_SELECTORS - 1} prefixes, "
             "which is too many for a tunnel.",
             "List fewer, wider networks.",
         )
-
-
-def _check_pair(one: Gateway, other: Gateway) -> None:
-    names = f"{quote(one.name)} and {quote(other.name)}"
-    if family_of(one.address or 0) != family_of(other.address or 0):
-        raise InvalidError(
-            f"one of {names} has an IPv4 address, and the other an IPv6 one.",
-            "Give both ends of a tunnel addresses of one family.",
-        )
-    if one.endpoint == other.endpoint:
-        raise InvalidError(f"{names} have the same address.", "Give each its own.")

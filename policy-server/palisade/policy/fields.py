@@ -1,7 +1,8 @@
 """Taking typed values out of YAML nodes, and collecting what is wrong with them."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from types import TracebackType
 from typing import TypeVar
 
@@ -17,6 +18,8 @@ MAX_PROBLEMS = 100
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _NOTHING = ("", "~", "null")
 _ADDRESS_LIKE = re.compile(r"[0-9]+\.[0-9.]*([-/ ,].*)?|[0-9a-fA-F]*:.*:.*")
+_INTEGER = re.compile(r"(0[xX][0-9a-fA-F]{1,16})|[0-9]{1,18}")
+_QUANTITY = re.compile(r"([0-9]{1,12}) *([A-Za-z]+)")
 _SECRET_KEYS = ("psk", "key", "password", "passphrase")
 
 
@@ -125,6 +128,15 @@ def mapping(node: Node) -> dict[str, Node]:
     )
 
 
+def record(node: Node, keys: Collection[str]) -> dict[str, Node]:
+    """A mapping inside a field, which may have only these keys."""
+    found = mapping(node)
+    for key, value in found.items():
+        if key not in keys:
+            raise _unknown_key(key, value, keys)
+    return found
+
+
 def sequence(node: Node) -> list[Node]:
     if isinstance(node.value, list):
         return node.value
@@ -138,6 +150,20 @@ def one_or_more(node: Node) -> list[Node]:
     if not isinstance(node.value, list):
         return [node]
     return [item for child in node.value for item in one_or_more(child)]
+
+
+def entries(node: Node, mend: str = 'Fill it, or write "any".') -> list[Node]:
+    """As `one_or_more`, but never none."""
+    items = one_or_more(node)
+    if not items:
+        raise MisplacedError(node.line, "the list is empty.", mend)
+    return items
+
+
+def each(node: Node, parse: Callable[[str], T]) -> tuple[T, ...]:
+    """One value or a list of them, without repeats."""
+    items = entries(node, "Fill it, or remove the key.")
+    return tuple(dict.fromkeys(parsed(item, parse) for item in items))
 
 
 def text(node: Node) -> str:
@@ -177,6 +203,61 @@ def choice(node: Node, words: Collection[str]) -> str:
         mend = suggest(word, words, f"Write {listing(words, 'or')}.")
         raise MisplacedError(node.line, f"{quote(text(node))} is not known.", mend)
     return word
+
+
+def integer(word: str, least: int, most: int) -> int:
+    """Decimal, or hexadecimal after 0x."""
+    found = _INTEGER.fullmatch(word)
+    number = int(word, 16 if found[1] else 10) if found else None
+    if number is None or not least <= number <= most:
+        raise InvalidError(
+            f"{quote(word)} is not a number in range.", f"Give one from {least:,} to {most:,}."
+        )
+    return number
+
+
+def number(node: Node, least: int, most: int) -> int:
+    return parsed(node, lambda word: integer(word, least, most))
+
+
+def quantity(node: Node, units: Mapping[str, int], most: int) -> int:
+    """A whole number with a unit, such as 8h. `units` gives the worth of each."""
+    found = _QUANTITY.fullmatch(text(node))
+    worths = {unit.lower(): worth for unit, worth in units.items()}
+    value = int(found[1]) * worths.get(found[2].lower(), 0) if found else 0
+    if not 0 < value <= most:
+        largest = max(units, key=units.__getitem__)
+        raise MisplacedError(
+            node.line,
+            f"{quote(text(node))} is not an amount in range.",
+            f"Write a whole number and {listing(units, 'or')}, "
+            f"up to {most // units[largest]:,}{largest}.",
+        )
+    return value
+
+
+def is_off(node: Node) -> bool:
+    return text(node).lower() in ("off", "never", "no", "false", "0")
+
+
+def summary(node: Node) -> str:
+    """A value on one line, much as it was written."""
+    if isinstance(node.value, dict):
+        return f"{{{', '.join(f'{key}: {summary(each)}' for key, each in node.value.items())}}}"
+    if isinstance(node.value, list):
+        return f"[{', '.join(map(summary, node.value))}]"
+    return node.value
+
+
+@contextmanager
+def at(line: int) -> Iterator[None]:
+    """Place the mistakes that the block raises."""
+    try:
+        yield
+    except MisplacedError:
+        raise
+    except InvalidError as error:
+        raise MisplacedError(line, error.cause, error.mend) from None
 
 
 def looks_like_address(word: str) -> bool:

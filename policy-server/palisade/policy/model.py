@@ -1,19 +1,47 @@
 """A policy file once it is read: every name resolved, every value valid."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
+from typing import NamedTuple
 
-from palisade.policy.addresses import EVERYWHERE, Addresses
-from palisade.policy.ports import EVERY_PORT, Ports
+from palisade.policy.addresses import Addresses
+from palisade.policy.conditions import Condition
+from palisade.policy.identities import Identity
 from palisade.policy.proposals import Proposal
+from palisade.policy.traffic import Hosts as Hosts
+from palisade.policy.traffic import Packet as Packet
+from palisade.policy.traffic import Service as Service
 
 
 class Action(StrEnum):
     ACCEPT = "accept"
     DROP = "drop"
     PROTECT = "protect"
+
+
+class Auth(StrEnum):
+    PSK = "psk"
+    CERTIFICATE = "certificate"
+    STATIC = "static"  # keys that are set by hand, with no IKE
+
+
+class Shape(StrEnum):
+    HUB_AND_SPOKE = "hub-and-spoke"
+    FULL_MESH = "full-mesh"
+    POINT_TO_POINT = "point-to-point"
+
+
+@dataclass(frozen=True)
+class Supports:
+    """What one end is stated to take. Where nothing is stated, it takes anything."""
+
+    auth: Auth | None = None
+    ike_version: int | None = None
+    ike: tuple[Proposal, ...] = ()
+    esp: tuple[Proposal, ...] = ()
+    ah: tuple[Proposal, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -23,6 +51,12 @@ class Gateway:
     address: int | None
     public_address: int | None
     networks: Addresses
+    dynamic: bool = False  # the address that its peers see changes, so only it can call
+    external: bool = False  # a peer that Palisade does not manage
+    identity: Identity | None = None  # in IKE between a gateway and an external peer
+    authority: bytes | None = None  # an external peer's CA, in PEM
+    backup: str | None = None  # carries the traffic of its networks while its tunnel is down
+    supports: Supports | None = None
 
     @cached_property
     def territory(self) -> Addresses:
@@ -32,45 +66,58 @@ class Gateway:
     @property
     def endpoint(self) -> int | None:
         """The address at which its peers reach it."""
+        if self.dynamic:
+            return None
         return self.address if self.public_address is None else self.public_address
 
 
 @dataclass(frozen=True)
 class Protection:
+    """Proposals are in the order of preference. Times are in seconds, and 0 is the default."""
+
     name: str
     line: int
-    ike: Proposal
-    esp: Proposal
+    ike: tuple[Proposal, ...]
+    esp: tuple[Proposal, ...]
     secret: str | None  # the name of its key; without one, each tunnel gets a generated key
     always_up: bool
-
-
-@dataclass(frozen=True, slots=True)
-class Hosts:
-    """One side of a rule."""
-
-    addresses: Addresses = EVERYWHERE
-    local: bool = False  # also the addresses of the gateway itself
-    text: str = "any"
-
-    @property
-    def families(self) -> set[int]:
-        return {4, 6} if self.local else self.addresses.families
-
-
-@dataclass(frozen=True, slots=True)
-class Service:
-    ports: tuple[Ports, ...] = (EVERY_PORT,)
-    text: str = "any"
+    auth: Auth = Auth.PSK
+    ah: tuple[Proposal, ...] = ()
+    compress: bool = False
+    transport: bool = False
+    ike_version: int = 2
+    ike_lifetime: int = 0
+    lifetime: int = 0
+    lifetime_kb: int = 0
+    idle_timeout: int = 0
+    dpd: int = 10  # 0 never asks
+    replay_window: int | None = None  # 0 turns the check off
+    clear_df: bool = False
+    log_sas: bool = False
+    log_packets: int | None = None  # the octets of each that a notification holds
 
     @property
-    def families(self) -> set[int]:
-        return {family for ports in self.ports for family in ports.families}
+    def weaknesses(self) -> tuple[str, ...]:
+        """The keywords of its weak algorithms, to which the file has opted in."""
+        proposals = *self.ike, *self.esp, *self.ah
+        return tuple(dict.fromkeys(word for each in proposals for word in each.weaknesses))
+
+
+@dataclass(frozen=True)
+class Topology:
+    name: str
+    line: int
+    shape: Shape
+    members: frozenset[str]  # with the hub
+    hub: str | None = None
+    spoke_to_spoke: bool = False  # through the hub
+    summary: Addresses = field(default_factory=Addresses)  # covers what the hub relays
+    protection: Protection | None = None
 
 
 @dataclass(frozen=True)
 class End:
-    """One side of a protect rule, divided among the gateways that it lies behind."""
+    """One side of a protect rule, divided among the gateways and peers that it lies behind."""
 
     addresses: Addresses
     parts: Mapping[str, Addresses]
@@ -81,10 +128,17 @@ class Protect:
     protection: Protection
     near: End
     far: End
+    topology: Topology | None = None  # without one, each pair of ends has its own tunnel
+
+    @property
+    def hub(self) -> str | None:
+        return self.topology.hub if self.topology else None
 
 
 @dataclass(frozen=True, slots=True)
 class Rule:
+    """It matches if its sides, its service, its condition and its interfaces all do."""
+
     name: str
     line: int
     source: Hosts
@@ -93,6 +147,23 @@ class Rule:
     action: Action
     log: bool
     protect: Protect | None
+    condition: Condition | None = None
+    condition_text: str = ""  # with the interfaces
+    # Where a flow arrives or leaves. Empty is anywhere; at most one of the two is not.
+    in_interfaces: frozenset[str] = frozenset()
+    out_interfaces: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class IkeRule:
+    """Decides on negotiations, and on no packet."""
+
+    name: str
+    line: int
+    condition: Condition
+    condition_text: str
+    allow: bool
+    log: bool
 
 
 @dataclass(frozen=True)
@@ -101,16 +172,7 @@ class Policy:
     line: int
     gateways: frozenset[str]
     rules: tuple[Rule, ...]
-
-
-@dataclass(frozen=True)
-class Packet:
-    """The first packet of a flow."""
-
-    source: int
-    destination: int
-    protocol: int
-    port: int = 0
+    ike_rules: tuple[IkeRule, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -121,6 +183,13 @@ class Expectation:
     text: str
     packet: Packet
     action: Action
+    peer: str | None = None  # the gateway or external peer to which it must be encrypted
+
+
+class Definition(NamedTuple):
+    kind: str
+    name: str
+    line: int
 
 
 @dataclass(frozen=True)
@@ -130,6 +199,20 @@ class PolicyFile:
     gateways: Mapping[str, Gateway]
     policies: tuple[Policy, ...]
     tests: tuple[Expectation, ...]
+    peers: Mapping[str, Gateway] = field(default_factory=dict)  # the external ones
+    protections: Mapping[str, Protection] = field(default_factory=dict)
+    topologies: Mapping[str, Topology] = field(default_factory=dict)
+    unused: tuple[Definition, ...] = ()  # objects that nothing names
+
+    @cached_property
+    def ends(self) -> Mapping[str, Gateway]:
+        """Gateways and external peers: all that a tunnel can end at."""
+        return {**self.gateways, **self.peers}
+
+    @cached_property
+    def primaries(self) -> Mapping[str, str]:
+        """For each backup, the end that it stands in for."""
+        return {end.backup: name for name, end in self.ends.items() if end.backup}
 
     @cached_property
     def covered(self) -> Mapping[str, Gateway]:
@@ -137,9 +220,16 @@ class PolicyFile:
         names = {name for policy in self.policies for name in policy.gateways}
         return {name: gateway for name, gateway in self.gateways.items() if name in names}
 
+    def policies_of(self, gateway: str) -> Iterator[Policy]:
+        return (policy for policy in self.policies if gateway in policy.gateways)
+
     def rules_of(self, gateway: str) -> Iterator[tuple[Policy, Rule]]:
         """The rules that a gateway runs, in order."""
-        for policy in self.policies:
-            if gateway in policy.gateways:
-                for rule in policy.rules:
-                    yield policy, rule
+        for policy in self.policies_of(gateway):
+            for rule in policy.rules:
+                yield policy, rule
+
+    def interfaces_of(self, gateway: str) -> set[str]:
+        """The interfaces that a gateway's rules name."""
+        rules = (rule for _, rule in self.rules_of(gateway))
+        return {name for rule in rules for name in (*rule.in_interfaces, *rule.out_interfaces)}

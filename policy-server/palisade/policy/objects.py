@@ -1,15 +1,15 @@
 """Resolving the names of networks, gateways, tags and services."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Generic, TypeVar
 
 from palisade.errors import InvalidError, quote, suggest
 from palisade.policy import fields
 from palisade.policy.addresses import EVERYWHERE, Addresses, Span
 from palisade.policy.document import MisplacedError, Node
-from palisade.policy.fields import AlreadyReportedError, Problems
-from palisade.policy.model import Hosts, Service
+from palisade.policy.fields import AlreadyReportedError, Problems, Subject
+from palisade.policy.model import Definition, Hosts, Service
 from palisade.policy.ports import EVERY_PORT, PROTOCOLS, Ports
 
 T = TypeVar("T")
@@ -28,6 +28,7 @@ class Definitions(Generic[T]):
         self._nodes: dict[str, tuple[str, Node]] = {}
         self._values: dict[str, T | None] = {}
         self._reading: list[str] = []
+        self._used: set[str] = set()
 
     def define(self, kind: str, name: str, node: Node) -> None:
         if name in self._nodes:
@@ -47,6 +48,15 @@ class Definitions(Generic[T]):
             with self._problems.about(""):
                 self.get(name)
 
+    def unused(self) -> Iterator[Definition]:
+        for name, (kind, node) in self._nodes.items():
+            if name not in self._used:
+                yield Definition(kind, name, node.line)
+
+    def use(self, name: str) -> T:
+        self._used.add(name)
+        return self.get(name)
+
     def get(self, name: str) -> T:
         if name in self._reading:
             raise InvalidError(f"{quote(name)} is defined by way of itself.", "Break the circle.")
@@ -65,9 +75,41 @@ class Definitions(Generic[T]):
         return value
 
 
+class Section(Generic[T]):
+    """Named objects that are read in their turn, such as the protections."""
+
+    def __init__(self, problems: Problems, kind: str, section: str) -> None:
+        self._problems = problems
+        self._kind = kind
+        self._section = section
+        self._values: dict[str, T | None] = {}  # None stands for one whose definition is wrong
+        self._unused: dict[str, Definition] = {}
+
+    def read(self, nodes: Mapping[str, Node], read: Callable[[Subject, str, Node], T]) -> None:
+        for name, node in nodes.items():
+            self._values[name] = None
+            self._unused[name] = Definition(self._kind, name, node.line)
+            with self._problems.about(f"{self._kind} {quote(name)}") as entry:
+                fields.parsed(Node(node.line, name), fields.check_name)
+                self._values[name] = read(entry, name, node)
+
+    @property
+    def sound(self) -> dict[str, T]:
+        return {name: value for name, value in self._values.items() if value is not None}
+
+    def unused(self) -> Iterator[Definition]:
+        return iter(self._unused.values())
+
+    def use(self, node: Node) -> T:
+        self._unused.pop(fields.text(node), None)
+        return fields.parsed(
+            node, lambda word: lookup(word, self._values, self._kind, self._section)
+        )
+
+
 class Objects:
     def __init__(self, problems: Problems) -> None:
-        self.networks = Definitions(problems, self._addresses)
+        self.networks = Definitions(problems, self.addresses)
         self.services = Definitions(problems, self._ports)
         self.tags: defaultdict[str, list[str]] = defaultdict(list)
 
@@ -76,9 +118,9 @@ class Objects:
         if isinstance(node.value, str) and node.value.lower() != "self":
             hosts = Hosts(fields.parsed(node, self._named_addresses), False, node.value)
         else:
-            items = _entries(node)
+            items = fields.entries(node)
             others = [item for item in items if fields.text(item).lower() != "self"]
-            addresses = self._addresses(Node(node.line, others))
+            addresses = self.addresses(Node(node.line, others))
             hosts = Hosts(addresses, len(others) < len(items), ", ".join(map(fields.text, items)))
         if not hosts.addresses.spans and not hosts.local:
             cause = f"{quote(hosts.text)} holds no address."
@@ -88,7 +130,7 @@ class Objects:
     def service(self, node: Node) -> Service:
         if isinstance(node.value, str):
             return Service(fields.parsed(node, self._named_ports), node.value)
-        return Service(self._ports(node), ", ".join(map(fields.text, _entries(node))))
+        return Service(self._ports(node), ", ".join(map(fields.text, fields.entries(node))))
 
     def tagged(self, word: str) -> list[str]:
         """The gateways that `tag:NAME` stands for."""
@@ -98,7 +140,7 @@ class Objects:
             raise InvalidError(f"no gateway has the tag {quote(tag)}.", mend)
         return self.tags[tag]
 
-    def _addresses(self, node: Node) -> Addresses:
+    def addresses(self, node: Node) -> Addresses:
         sets = [fields.parsed(item, self._named_addresses) for item in fields.one_or_more(node)]
         if len(sets) == 1:
             return sets[0]
@@ -107,14 +149,14 @@ class Objects:
 
     def _named_addresses(self, word: str) -> Addresses:
         if word in self.networks:
-            return self.networks.get(word)
+            return self.networks.use(word)
         if fields.looks_like_address(word):
             _refuse_run_on(word)
             return Addresses((Span.parse(word),))
         if word.lower() == "any":
             return EVERYWHERE
         if word.startswith(TAG):
-            members = map(self.networks.get, self.tagged(word))
+            members = map(self.networks.use, self.tagged(word))
             return Addresses.of(span for addresses in members for span in addresses.spans)
         if word.lower() == "self":
             raise InvalidError('"self" can stand only in a rule.', "Put it in from or to.")
@@ -126,14 +168,14 @@ class Objects:
         )
 
     def _ports(self, node: Node) -> tuple[Ports, ...]:
-        lists = [fields.parsed(item, self._named_ports) for item in _entries(node)]
+        lists = [fields.parsed(item, self._named_ports) for item in fields.entries(node)]
         _check_size(node, sum(map(len, lists)))
         ports = {entry for entries in lists for entry in entries}
         return (EVERY_PORT,) if EVERY_PORT in ports else tuple(sorted(ports))
 
     def _named_ports(self, word: str) -> tuple[Ports, ...]:
         if word in self.services:
-            return self.services.get(word)
+            return self.services.use(word)
         if word.lower() == "any":
             return (EVERY_PORT,)
         _refuse_run_on(word)
@@ -159,13 +201,6 @@ def lookup(word: str, known: Mapping[str, T | None], kind: str, section: str) ->
     if value is None:
         raise AlreadyReportedError
     return value
-
-
-def _entries(node: Node) -> list[Node]:
-    items = fields.one_or_more(node)
-    if not items:
-        raise MisplacedError(node.line, "the list is empty.", 'Fill it, or write "any".')
-    return items
 
 
 def _refuse_run_on(word: str) -> None:

@@ -21,6 +21,7 @@ PROTOCOLS = {
     "udplite": 136,
 }
 _WITH_PORTS = ("tcp", "udp", "dccp", "sctp", "udplite")
+WITH_PORTS = frozenset(PROTOCOLS[name] for name in _WITH_PORTS)
 _ONE_FAMILY = {PROTOCOLS["icmp"]: {4}, PROTOCOLS["icmpv6"]: {6}}
 _RANGE = re.compile(r"([0-9]{1,9})(?: *- *([0-9]{1,9}))?")
 LAST_PORT = 65535
