@@ -50,6 +50,7 @@ agent_sources = files(
   'plan/workshop.c',
   'setup/charon_check.c',
   'setup/conf_file.c',
+  'setup/keys_file.c',
   'setup/listening.c',
   'setup/setup.c',
   'setup/setup_options.c',

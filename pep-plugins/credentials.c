@@ -90,12 +90,15 @@ static const struct row *key_holder(struct store *store, const struct row *crede
 struct material *credential_key(struct store *store, const struct row *credential,
                                 const X509 *certificate, struct fault *fault)
 {
-    const struct column *column = &palisadeCredKeyName;
-    g_autoptr(Material) material = credential_material(store, key_holder(store, credential));
+    const char *own = row_text(credential, &palisadeCredGatewayKey);
+    const struct column *column = own[0] != '\0' ? &palisadeCredGatewayKey : &palisadeCredKeyName;
+    g_autoptr(Material) material =
+        own[0] != '\0' ? gateway_key_material(store_named(store, &palisadeKeyTable, own))
+                       : credential_material(store, key_holder(store, credential));
     if (material == NULL || material->key == NULL)
         refuse(fault, credential, column,
                "the gateway needs the certificate's private key. Name an x509 credential that "
-               "holds it.");
+               "holds it, or a row of palisadeKeyTable.");
     else if (certificate == NULL || X509_check_private_key(certificate, material->key) != 1)
         refuse(
             fault, credential, column,
@@ -122,6 +125,7 @@ static bool check_material(struct store *store, const struct row *row, GBytes *v
     X509 *certificate = material_certificate(material);
     bool paired = holder == row ? material->key != NULL && certificate != NULL
                                 : holder != NULL && credential_is_enabled(holder);
+    paired |= row_text(row, &palisadeCredGatewayKey)[0] != '\0';
     g_autoptr(Material) key = paired ? credential_key(store, row, certificate, fault) : NULL;
     return !paired || key != NULL;
 }
@@ -147,12 +151,17 @@ static bool check_content(struct store *store, const struct row *row, struct fau
 
 static bool check_credential(struct store *store, const struct row *row, struct fault *fault)
 {
+    if (row_text(row, &palisadeCredKeyName)[0] != '\0' &&
+        row_text(row, &palisadeCredGatewayKey)[0] != '\0')
+        return refuse(fault, row, &palisadeCredGatewayKey,
+                      "a certificate has one key. Leave this or palisadeCredKeyName empty.");
     if (credential_is_x509(row))
         return check_content(store, row, fault);
     if (row_number(row, &ipsaCredType) != ipsaCredType_sharedSecret)
         return refuse(fault, row, &ipsaCredType,
                       "is no kind that charon can use. Use sharedSecret or x509.");
-    static const struct column *const only_x509[] = {&ipsaCredMngName, &palisadeCredKeyName};
+    static const struct column *const only_x509[] = {&ipsaCredMngName, &palisadeCredKeyName,
+                                                     &palisadeCredGatewayKey};
     for (size_t i = 0; i < G_N_ELEMENTS(only_x509); i++) {
         if (row_text(row, only_x509[i])[0] != '\0')
             return refuse(fault, row, only_x509[i], "is for certificates. Leave this empty.");
@@ -180,6 +189,7 @@ const struct table_rules credential_rules = {
         (const struct link[]){
             {&ipsaCredMngName, .table = &ipiaIpsecCredMngServiceTable},
             {&palisadeCredKeyName, .table = &ipsaCredentialTable},
+            {&palisadeCredGatewayKey, .table = &palisadeKeyTable},
             {0},
         },
     .optional = (const struct column *const[]){&ipsaCredCredential, &ipsaCredSize, &ipsaCredMngName,

@@ -7,7 +7,7 @@
 enum { SEGMENT_OCTETS = 1024, SEGMENTS_MAX = 256 };
 enum { CREDENTIAL_OCTETS_MAX = SEGMENT_OCTETS * SEGMENTS_MAX };
 
-extern const struct table_rules segment_rules;
+extern const struct table_rules segment_rules, gateway_key_rules;
 
 bool credential_is_enabled(const struct row *credential);
 bool credential_is_x509(const struct row *credential);
@@ -21,3 +21,6 @@ struct material *credential_material(struct store *store, const struct row *cred
 /* The private key of the credential's certificate; or NULL, and the fault. */
 struct material *credential_key(struct store *store, const struct row *credential,
                                 const X509 *certificate, struct fault *fault);
+
+/* The key in a row of palisadeKeyTable; NULL if the row is. */
+struct material *gateway_key_material(const struct row *row);

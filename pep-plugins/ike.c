@@ -294,6 +294,7 @@ const struct plugin ike_plugin = {
             &ike_identity_rules,
             &autostart_rules,
             &segment_rules,
+            &gateway_key_rules,
             &service_rules,
             &crl_rules,
             &revoked_rules,

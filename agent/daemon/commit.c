@@ -4,6 +4,7 @@
 #include "daemon/confirm.h"
 #include "ipsec/monitor.h"
 #include "mib.h"
+#include "setup/keys_file.h"
 
 #include <string.h>
 
@@ -19,6 +20,7 @@ struct commit {
     size_t first_position;    /* of the bindings that go into the transaction */
     size_t relevant_position; /* of a row that the plan depends on */
     size_t release_position;
+    bool erases_setup_keys;
     GArray *orders;    /* struct order: they cannot be undone, so they wait for the end */
     struct plan *plan; /* NULL if the one in force still holds */
     uint64_t commits;  /* the packet filter's, before this SET */
@@ -103,12 +105,13 @@ bool commit_put(struct agent *agent, const struct column *column, const struct k
         memcpy(commit->standing.stamp.tag, value.data, value.size);
     } else if (column == &palisadeRelease) {
         commit->release_position = value.number == palisadeRelease_release ? position : 0;
+    } else if (column == &palisadeSetupKeys) {
+        commit->erases_setup_keys = value.number == palisadeSetupKeys_absent;
+        return commit->erases_setup_keys || setup_keys_present(agent->options->snmpd_state) ||
+               refuse(fault, NULL, column, "only palisade-agent setup can write keys. Run it.");
     } else if (column == &palisadeConfirmTimeout) {
-        if (value.number == 0)
-            return refuse_as(fault, REFUSAL_WRONG_VALUE, NULL, column,
-                             "0 cannot be set. To stop the timer, set palisadeConfirm.");
         commit->confirm.seconds = (uint32_t)value.number;
-        commit->confirm.seconds_position = position;
+        commit->confirm.seconds_position = value.number == 0 ? 0 : position;
     } else if (column == &palisadeConfirm) {
         commit->confirm.verdict = value.number;
         commit->confirm.verdict_position = value.number == palisadeConfirm_idle ? 0 : position;
@@ -248,9 +251,12 @@ bool commit_apply(struct agent *agent, struct fault *fault)
     if (!check_open(agent, fault))
         return false;
 
+    g_autoptr(GError) error = NULL;
+    if (commit->erases_setup_keys && !setup_keys_erase(agent->options->snmpd_state, &error))
+        return refuse_as(fault, REFUSAL_COMMIT_FAILED, NULL, NULL, "%s", error->message);
+
     /* Should the agent die before the disk has the change, it starts with the former rows and
      * returns the kernel to them; the manager has had no answer. */
-    g_autoptr(GError) error = NULL;
     g_autoptr(GBytes) numbering = commit->plan ? numbering_save(commit->plan->numbering) : NULL;
     transaction_apply(commit->transaction);
     bool switched = commit->plan == NULL || enforcer_switch(&agent->enforcer, commit->plan, &error);

@@ -3,7 +3,8 @@
 
 #include "daemon/agent.h"
 
-/* What one SET asks. A position is 0 if the SET does not name the object. */
+/* What one SET asks. A position is 0 if the SET does not name the object, or gives it its idle
+ * value. */
 struct confirm_request {
     uint32_t seconds;
     size_t seconds_position;

@@ -76,7 +76,9 @@ static void extend_checkpoint(struct ledger *ledger, const GPtrArray *changes)
     ledger->has_checkpoint = true;
     for (size_t i = 0; i < changes->len; i++) {
         const struct change *change = changes->pdata[i];
-        state_write_undo(ledger->state, change->before, change->after);
+        /* A revert keeps a new key, which a CA may have certified by then. */
+        if (change->table != &palisadeKeyTable || change->before)
+            state_write_undo(ledger->state, change->before, change->after);
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/address.h"
 #include "base/error.h"
+#include "setup/keys_file.h"
 
 #include <getopt.h>
 #include <net/if.h>
@@ -23,6 +24,7 @@ enum setting {
     SNMP_PORT,
     MARK_MASK,
     HAIRPIN,
+    SNMPD_STATE,
     SETTING_COUNT
 };
 enum { CONFIG = SETTING_COUNT, ONCE, HELP, VERSION };
@@ -36,6 +38,7 @@ static const struct option flags[] = {
     {"snmp-port", required_argument, NULL, SNMP_PORT},
     {"mark-mask", required_argument, NULL, MARK_MASK},
     {"hairpin", required_argument, NULL, HAIRPIN},
+    {"snmpd-state", required_argument, NULL, SNMPD_STATE},
     {"config", required_argument, NULL, CONFIG},
     {"once", no_argument, NULL, ONCE},
     {"help", no_argument, NULL, HELP},
@@ -57,6 +60,7 @@ void options_print_help(void)
            "  --mark-mask MASK   the bits of the packet mark to use (%#x)\n"
            "  --hairpin IFACE    let decrypted packets leave in clear by this interface, though\n"
            "                     they came in by it; repeatable (none)\n"
+           "  --snmpd-state DIR  where setup put snmpd's keys (" DEFAULT_SNMPD_STATE ")\n"
            "  --config FILE      read the options above from lines of NAME = VALUE\n"
            "  --once             enforce the stored policy and exit, for early boot\n"
            "  --help, --version\n",
@@ -124,6 +128,8 @@ static bool set(struct options *options, enum setting setting, const char *value
         return set_path(&options->state_dir, value, error);
     case VICI:
         return set_path(&options->vici, value, error);
+    case SNMPD_STATE:
+        return set_path(&options->snmpd_state, value, error);
     case MANAGER:
         return add_manager(options, value, error);
     case SNMP_PORT:
@@ -222,6 +228,7 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
         .agentx = g_strdup(DEFAULT_AGENTX),
         .state_dir = g_strdup(DEFAULT_STATE_DIR),
         .vici = g_strdup(DEFAULT_VICI),
+        .snmpd_state = g_strdup(DEFAULT_SNMPD_STATE),
         .managers = g_array_new(FALSE, FALSE, sizeof(struct prefix)),
         .snmp_ports = g_array_new(FALSE, FALSE, sizeof(uint16_t)),
         .hairpins = g_ptr_array_new_with_free_func(g_free),
@@ -245,6 +252,7 @@ void options_clear(struct options *options)
     g_free(options->agentx);
     g_free(options->state_dir);
     g_free(options->vici);
+    g_free(options->snmpd_state);
     g_array_unref(options->managers);
     g_array_unref(options->snmp_ports);
     g_ptr_array_unref(options->hairpins);

@@ -6,7 +6,7 @@
 #include <glib.h>
 
 struct options {
-    char *agentx, *state_dir, *vici;
+    char *agentx, *state_dir, *vici, *snmpd_state;
     GArray *managers;    /* struct prefix */
     GArray *snmp_ports;  /* uint16_t; if empty, those that snmpd turns out to listen on */
     GPtrArray *hairpins; /* names of interfaces */

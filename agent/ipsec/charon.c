@@ -235,9 +235,26 @@ static bool out_of_time(struct charon *charon)
     return charon->behind;
 }
 
-static bool same_request(const GByteArray *a, const GByteArray *b)
+static bool same_bytes(const uint8_t *a, size_t a_size, const uint8_t *b, size_t b_size)
 {
-    return a->len == b->len && memcmp(a->data, b->data, a->len) == 0;
+    return a_size == b_size && memcmp(a, b, a_size) == 0;
+}
+
+/* Under one name, only the gateway's certificate can differ before the children. */
+static bool is_renewed(const struct loaded *loaded, const struct connection *connection)
+{
+    return loaded->request != NULL &&
+           !same_bytes(loaded->request->data, loaded->children_at, connection->request->data,
+                       connection->children_at);
+}
+
+static bool has_other_children(const struct loaded *loaded, const struct connection *connection)
+{
+    const GByteArray *old = loaded->request;
+    const GByteArray *new = connection->request;
+    return old != NULL &&
+           !same_bytes(old->data + loaded->children_at, old->len - loaded->children_at,
+                       new->data + connection->children_at, new->len - connection->children_at);
 }
 
 /* charon itself leaves alone the children that are as they were. */
@@ -245,8 +262,9 @@ static bool load_settings(struct charon *charon, const struct connection *connec
                           struct loaded *loaded, const struct holdings *held, GError **error)
 {
     bool present = g_hash_table_contains(held->connections, connection->name);
-    bool changed = loaded->request != NULL && !same_request(loaded->request, connection->request);
-    if (present && loaded->request != NULL && !changed && !loaded->stale)
+    bool changed = has_other_children(loaded, connection);
+    bool renewed = is_renewed(loaded, connection);
+    if (present && loaded->request != NULL && !changed && !renewed && !loaded->stale)
         return true;
     const struct approval *approval = &loaded->approval;
     g_autoptr(GByteArray) request = approval->enforced
@@ -257,14 +275,16 @@ static bool load_settings(struct charon *charon, const struct connection *connec
 
     for (unsigned i = 0; !present && loaded->request != NULL && i < connection->members->len; i++)
         tracked_note_repair(connection->members->pdata[i], "its connection in charon");
-    loaded->orphaned = (loaded->orphaned || !present || (loaded->stale && approval->enforced)) &&
-                       g_hash_table_contains(held->with_sessions, connection->name);
+    loaded->orphaned =
+        (loaded->orphaned || !present || renewed || (loaded->stale && approval->enforced)) &&
+        g_hash_table_contains(held->with_sessions, connection->name);
     loaded->outdated = loaded->orphaned && changed;
     loaded->in_flux = true;
     loaded->stale = false;
     loaded->failure = NULL;
     g_clear_pointer(&loaded->request, g_byte_array_unref);
     loaded->request = g_byte_array_ref(connection->request);
+    loaded->children_at = connection->children_at;
     return true;
 }
 

@@ -10,6 +10,7 @@
 /* What is known of a connection that the present charon has been given. */
 struct loaded {
     GByteArray *request;
+    unsigned children_at; /* in the request */
     GBytes *psk;
     uint64_t certificates; /* a hash of those that it was given */
     bool stale;            /* it must be loaded again, for their sake */

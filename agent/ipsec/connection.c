@@ -80,7 +80,7 @@ static void put_first(GByteArray *message, const char *name, const struct materi
     put_certificates(message, name, material->certificates->pdata, 1);
 }
 
-static void put_own_proof(GByteArray *message, const struct ike *ike)
+static void put_own_proof(GByteArray *message, const struct ike *ike, bool with_certificate)
 {
     vici_open_section(message, "local");
     vici_put(message, "auth", ike->pki != NULL ? "pubkey" : "psk");
@@ -88,7 +88,7 @@ static void put_own_proof(GByteArray *message, const struct ike *ike)
         vici_put(message, "id", "%s", ike->local_id);
     else if (ike->version == 1)
         vici_put(message, "id", "%%any"); /* with none, a responder looks for keys by address */
-    if (ike->pki != NULL)
+    if (ike->pki != NULL && with_certificate)
         put_first(message, "certs", ike->pki->own);
     vici_close_section(message);
 }
@@ -112,7 +112,8 @@ static void put_peer_proof(GByteArray *message, const struct ike *ike, const GPt
     vici_close_section(message);
 }
 
-static GByteArray *ike_settings(const struct tunnel *tunnel, const GPtrArray *approved)
+static GByteArray *ike_settings(const struct tunnel *tunnel, const GPtrArray *approved,
+                                bool with_certificate)
 {
     const struct ike *ike = &tunnel->ike;
     uint64_t rekey = MIN(ike->terms.rekey.seconds, SECONDS_MAX);
@@ -134,7 +135,7 @@ static GByteArray *ike_settings(const struct tunnel *tunnel, const GPtrArray *ap
     put_number(message, "over_time", grace);
     put_number(message, "rand_time", jitter(rekey));
 
-    put_own_proof(message, ike);
+    put_own_proof(message, ike, with_certificate);
     put_peer_proof(message, ike, approved);
     return message;
 }
@@ -223,9 +224,12 @@ static void connection_free(void *data)
 
 static struct connection *connection_begin(const struct tunnel *tunnel)
 {
-    g_autoptr(GByteArray) settings = ike_settings(tunnel, NULL);
+    /* A renewed certificate, like a new pre-shared key, leaves the name and so the SAs alone. */
+    g_autoptr(GByteArray) lasting = ike_settings(tunnel, NULL, false);
+    g_autoptr(GByteArray) settings =
+        tunnel->ike.pki != NULL ? ike_settings(tunnel, NULL, true) : g_byte_array_ref(lasting);
     struct connection *connection = g_new0(struct connection, 1);
-    connection->name = make_name(tunnel->ike.name, settings);
+    connection->name = make_name(tunnel->ike.name, lasting);
     connection->tunnel = tunnel;
     connection->members = g_ptr_array_new();
     connection->request = g_byte_array_new();
@@ -281,7 +285,7 @@ GHashTable *connections_gather(const GPtrArray *tracked, const struct marks *mar
 
 GByteArray *connection_request_for(const struct connection *connection, const GPtrArray *approved)
 {
-    g_autoptr(GByteArray) settings = ike_settings(connection->tunnel, approved);
+    g_autoptr(GByteArray) settings = ike_settings(connection->tunnel, approved, true);
     GByteArray *request = g_byte_array_new();
     vici_open_section(request, connection->name);
     g_byte_array_append(request, settings->data, settings->len);

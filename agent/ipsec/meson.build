@@ -1,5 +1,6 @@
 ipsec_sources = files(
   '../../pep-plugins/credentials.c',
+  '../../pep-plugins/gateway_keys.c',
   '../../pep-plugins/ike.c',
   '../../pep-plugins/ike_authorities.c',
   '../../pep-plugins/ike_autostart.c',

@@ -186,6 +186,22 @@ bool conf_file_write(const struct conf_file *file, GError **error)
     return written;
 }
 
+bool conf_file_overwrite(const struct conf_file *file, GError **error)
+{
+    g_autoptr(GString) text = g_string_new("");
+    g_autofree char *rendered = render(file);
+    g_string_printf(text, "%-*s\n", (int)strlen(file->original), rendered);
+    int fd = open(file->path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    errno = fd < 0 ? errno : ENOSPC; /* a short write sets none */
+    bool written = fd >= 0 && write(fd, text->str, text->len) == (ssize_t)text->len &&
+                   ftruncate(fd, (off_t)strlen(rendered)) == 0 && fsync(fd) == 0;
+    if (!written)
+        fail(error, "%s: %s. Let the agent write it.", file->path, g_strerror(errno));
+    if (fd >= 0)
+        close(fd);
+    return written;
+}
+
 bool conf_line_is(const struct conf_line *line, const char *token)
 {
     return line->words[0] && g_ascii_strcasecmp(line->words[0], token) == 0;

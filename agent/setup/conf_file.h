@@ -34,6 +34,9 @@ bool conf_file_changed(const struct conf_file *file);
 /* Replaces the file in one step. */
 bool conf_file_write(const struct conf_file *file, GError **error);
 
+/* Writes over the file instead, as the running agent must: it cannot give a new one an owner. */
+bool conf_file_overwrite(const struct conf_file *file, GError **error);
+
 bool conf_line_is(const struct conf_line *line, const char *token);
 
 /* Gives a word another value, or adds a last one. The former line stays, as a comment. */

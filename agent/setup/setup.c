@@ -2,16 +2,13 @@
 
 #include "base/error.h"
 #include "setup/charon_check.h"
+#include "setup/keys_file.h"
 #include "setup/user.h"
 
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
-
-/* snmpd saves its users in the snmpd.conf of its persistent directory, and those override any in
- * /etc. It reads this file after that one and never writes it, so new keys here do take effect. */
-#define KEYS_FILE "snmpd.local.conf"
 
 /* With the default of one second and five retries, a large change would be cut off or repeated. */
 #define AGENTX_SETTINGS "master agentx\nagentXTimeout 30\nagentXRetries 0\n"
@@ -23,6 +20,9 @@ static const struct {
     {".1.3.6.1.2.1.97.1.2", true},         /* diffServClassifier */
     {".1.3.6.1.2.1.153", true},            /* spdMIB, with both action modules */
     {".1.3.6.1.4.1.8072.9999.4807", true}, /* palisadeMIB */
+    {".1.3.6.1.6.3.15.1.2.2.1.7", true},   /* usmUserOwnAuthKeyChange */
+    {".1.3.6.1.6.3.15.1.2.2.1.10", true},  /* usmUserOwnPrivKeyChange */
+    {".1.3.6.1.4.1.2021.100.13", true},    /* versionSavePersistentData, for the changed keys */
     {".1.3.6.1.2.1.1", false},             /* system, for sysUpTime */
     {".1.3.6.1.2.1.2", false},             /* interfaces, for the ifIndex of a binding */
 };
@@ -55,8 +55,7 @@ static bool check_user_is_free(const struct setup *setup, const GPtrArray *lines
 
 static bool draft_keys(struct setup *setup, GError **error)
 {
-    g_autofree char *start = g_strdup_printf("createUser %s ", setup->options->user);
-    bool exists = setup->keys->block && g_str_has_prefix(setup->keys->block, start);
+    bool exists = keys_file_knows(setup->keys, setup->options->user);
     if (!passphrases_obtain(&setup->passphrases, exists, error))
         return false;
     if (setup->passphrases.auth == NULL)
@@ -190,6 +189,8 @@ static void print_next_steps(const struct setup *setup, const char *vici)
         print_word(" --agentx ", agentx->words[1]);
     if (vici)
         print_word(" --vici ", vici);
+    if (strcmp(setup->options->snmpd_state, DEFAULT_SNMPD_STATE) != 0)
+        print_word(" --snmpd-state ", setup->options->snmpd_state);
     putchar('\n');
     print_enrolment(setup);
 }
@@ -198,7 +199,7 @@ static bool prepare_snmpd(struct setup *setup, GError **error)
 {
     if (!snmpd_conf_read(&setup->conf, setup->options->snmpd_conf, error))
         return false;
-    setup->keys = conf_file_read_private(setup->options->snmpd_state, KEYS_FILE, error);
+    setup->keys = keys_file_read(setup->options->snmpd_state, error);
     if (setup->keys == NULL || !check_user_is_free(setup, setup->conf.directives, error) ||
         !check_user_is_free(setup, setup->keys->lines, error) || !draft_keys(setup, error))
         return false;

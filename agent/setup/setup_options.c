@@ -1,13 +1,13 @@
 #include "setup/setup_options.h"
 
 #include "base/error.h"
+#include "setup/keys_file.h"
 
 #include <getopt.h>
 #include <stdio.h>
 
 #define DEFAULT_USER "palisade"
 #define DEFAULT_SNMPD_CONF "/etc/snmp/snmpd.conf"
-#define DEFAULT_SNMPD_STATE "/var/lib/snmp"
 #define DEFAULT_STRONGSWAN_CONF "/etc/strongswan.conf"
 #define SEE_HELP "See palisade-agent setup --help."
 

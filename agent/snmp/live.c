@@ -2,6 +2,7 @@
 
 #include "ipsec/monitor.h"
 #include "mib.h"
+#include "setup/keys_file.h"
 #include "snmp/capabilities.h"
 #include "snmp/live_tables.h"
 
@@ -129,6 +130,10 @@ static struct value scalar(struct live *live, const struct row *row, const struc
         return value_number(countdown_remaining(&ledger->standing.countdown));
     if (column == &palisadeConfirmState)
         return value_number(ledger->standing.countdown.state);
+    if (column == &palisadeSetupKeys)
+        return value_number(setup_keys_present(agent->options->snmpd_state)
+                                ? palisadeSetupKeys_present
+                                : palisadeSetupKeys_absent);
     if (column == &palisadeDigest)
         return value_bytes(ledger->digest.sum, sizeof ledger->digest.sum);
     if (column == &palisadeIkeDaemon)

@@ -1,12 +1,13 @@
 #include "store/digest.h"
 
+#include "mib.h"
 #include "store/record.h"
 
 #include <string.h>
 
 void digest_toggle(struct digest *digest, const struct row *row)
 {
-    if (row == NULL)
+    if (row == NULL || row_table(row) == &palisadeKeyTable)
         return;
     const char *table = row_table(row)->name;
     const struct instance *instance = row_instance(row);

@@ -10,7 +10,8 @@ struct digest {
     uint8_t sum[DIGEST_SIZE];
 };
 
-/* Adds the row, or takes it away again. NULL does nothing. */
+/* Adds the row, or takes it away again. NULL does nothing, nor do the gateway's own keys, which are
+ * no part of its policy. */
 void digest_toggle(struct digest *digest, const struct row *row);
 
 /* Starts again from all the rows of the store. */

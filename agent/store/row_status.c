@@ -100,5 +100,10 @@ bool row_status_step(const struct table_rules *rules, struct change *change, str
     if (table->changed) /* read out relative to sysUpTime, which starts again with snmpd */
         values[table->changed->slot] = value_number(g_get_monotonic_time());
     change->after = row_new(table, &change->key, values);
+    struct row *whole = rules->complete ? rules->complete(change->after) : NULL;
+    if (whole) {
+        g_free(change->after);
+        change->after = whole;
+    }
     return rules->check_edit == NULL || rules->check_edit(change->before, change->after, fault);
 }

@@ -59,6 +59,10 @@ struct table_rules {
     bool (*show)(struct store *store, const struct row *row, const struct column *column,
                  struct value *value);
 
+    /* Gives a copy of a row that a SET makes or changes, with what the agent adds to it; or NULL if
+     * that is nothing. */
+    struct row *(*complete)(const struct row *row);
+
     /* Judges a row of any status that a SET makes or changes. `before` is NULL for a new one. */
     bool (*check_edit)(const struct row *before, const struct row *row, struct fault *fault);
 

@@ -114,6 +114,7 @@ class Gateway(Node):
 
     def _add_agent(self, options: Sequence[str]) -> None:
         argv = [self.lab.agent, "--agentx", AGENTX, "--state-dir", STATE_DIR, "--vici", VICI]
+        argv += ["--snmpd-state", "/run/disk/snmp"]  # never the host's
         self.agent = Daemon(
             self,
             "agent",

@@ -8,6 +8,9 @@ from palisade import mib
 from palisade.rows import BINDINGS, COMPOUND_FILTERS, ENDPOINTS, GROUPS, RULES, Key, Row, Rows
 
 _CREDENTIALS = "ipsaCredentialTable"
+_SEGMENTS = "ipsaCredentialSegmentTable"
+_AUTHORITIES = "ipiaIpsecCredMngServiceTable"
+_IDENTITIES = "ipiaIkeIdentityTable"
 _PEERS = "ipsaPeerIdentityTable"
 _PARAMETERS = "ipiaSaNegotiationParametersTable"
 _TRANSFORM_LISTS = "ipiaIpsecTransformsTable"
@@ -15,6 +18,7 @@ _TRANSFORM_LISTS = "ipiaIpsecTransformsTable"
 _PART_OF = {
     "spdSubfiltersTable": COMPOUND_FILTERS,
     "spdSubactionsTable": "spdCompoundActionTable",
+    "ipiaCredMngCRLTable": _AUTHORITIES,
     "ipiaIkeActionProposalsTable": "ipiaIkeActionTable",
     "palisadeSelectorTable": "ipiaIpsecActionTable",
 }
@@ -31,6 +35,10 @@ _NAMES = {
     "ipsaSaPreActPeerGatewayIdName": (_PEERS,),
     "ipsaPeerIdCredentialName": (_CREDENTIALS,),
     "ipiaIkeIdCredentialName": (_CREDENTIALS,),
+    "ipsaCredMngName": (_AUTHORITIES,),
+    "ipiaIcmsCredentialName": (_CREDENTIALS,),
+    "palisadeCmcCredentialName": (_CREDENTIALS,),
+    "ipiaIkeActIdentityContext": (_IDENTITIES,),
     "ipiaIkeActParametersName": (_PARAMETERS,),
     "ipiaIkeActPeerName": (_PEERS,),
     "ipiaIkeActPropName": ("ipiaIkeProposalTable",),
@@ -41,6 +49,7 @@ _NAMES = {
     "ipiaIpsecPropTransformsName": (_TRANSFORM_LISTS,),
     "ipiaIpsecTranTransformName": ("ipsaEspTransformTable",),
 }
+_NAME_POSITION = {_TRANSFORM_LISTS: 1, _IDENTITIES: 2}  # in the index; elsewhere it is first
 _STATUS_COLUMNS = {table.status.name for table in mib.TABLES.values() if table.status}
 
 
@@ -49,7 +58,8 @@ def unit_of(key: Key) -> Key:
     table, index = key
     if table not in _PART_OF and len(index) < 2:
         return key
-    return Key(_PART_OF.get(table, table), index[1:2] if table == _TRANSFORM_LISTS else index[:1])
+    position = _NAME_POSITION.get(table, 0)
+    return Key(_PART_OF.get(table, table), index[position : position + 1])
 
 
 def _references(row: Row) -> Iterator[Key]:
@@ -93,6 +103,8 @@ class Graph:
             elif unit not in seen and unit in self.units:
                 seen.add(unit)
                 stack.append((unit, True))
+                if unit.table == _CREDENTIALS:  # it must be whole from the start
+                    stack.append((Key(_SEGMENTS, unit.instance), False))
                 for key in filter(through, reversed(self.units[unit])):
                     stack += [(target, False) for target in _references(self.rows[key])]
         return order

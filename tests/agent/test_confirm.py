@@ -54,7 +54,8 @@ def test_a_confirmed_change_stays(site, paris, web):
     snmp.set({TIMEOUT: LONG, web["Action"]: DROP})
     assert (snmp.get(STATE), snmp.get(TIMEOUT)) == ("pending", LONG)
     assert LONG - 60 < snmp.get(REMAINING) <= LONG
-    assert refusal(snmp, {TIMEOUT: 0}).status == "wrongValue"
+    snmp.set({TIMEOUT: 0, VERDICT: "idle"})
+    assert snmp.get(STATE) == "pending"
     assert refusal(snmp, {TIMEOUT: 5, VERDICT: "confirm"}).name == VERDICT
     assert refusal(snmp, {web["Action"]: ACCEPT, VERDICT: "revert"}).name == VERDICT
 

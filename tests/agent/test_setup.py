@@ -90,7 +90,7 @@ def by_community(node, address):
 def test_the_printed_line_enrols_a_gateway_with_debians_configuration(site, debian, tmp_path):
     paris = debian.gateway
     output = debian.setup("--name", "paris")
-    assert f"palisade-agent --agentx {AGENTX}\n" in output
+    assert f"palisade-agent --agentx {AGENTX} --snmpd-state {debian.state}\n" in output
     assert "systemctl restart snmpd" in output
     debian.snmpd.start()
     passphrases = dict(re.findall(r"(PALISADE_\w+)=(\w+)", output))
@@ -325,6 +325,6 @@ def test_each_fault_of_charon_has_its_place(files):
         "strongswan.conf:3: charon.load lacks the plugin vici",
         "strongswan.conf:3: charon.load has the plugin kernel-libipsec",
     ]
-    assert "palisade-agent --vici /run/other.vici\n" in files.setup().stdout
+    assert "palisade-agent --vici /run/other.vici " in files.setup().stdout
     files.charon.write_text("charon {\n")
     assert warnings(files) == ["strongswan.conf: its braces do not pair up. Mend them."]

@@ -106,6 +106,7 @@ SPECIMENS = {
         [X],
         {"Field": "source", "AddressType": "ipv4", "First": HERE, "Last": PEER},
     ),
+    "palisadeKeyTable": ([X], {"Identity": "paris"}),
     "palisadeSelectorTable": (
         ["base", LOCAL, X],
         {"AddressType": "ipv4", "Address": HERE, "PrefixLength": 32},

@@ -131,6 +131,7 @@ class Agent:
         """Every row that can be set. Secrets read as empty."""
         rows = {BINDINGS: await self.read_bindings()}
         tables = {OIDS[table.status.name]: table for table in mib.TABLES.values() if table.status}
+        del tables[OIDS["palisadeKeyRowStatus"]]  # the gateway's own keys are not policy
         statuses, at_once = list(tables), SMALLEST_PDU // (2 * _TYPICAL_VARBIND)
         for start in range(0, len(statuses), at_once):  # most tables are empty: ask many at once
             asked = statuses[start : start + at_once]

@@ -1,0 +1,20 @@
+/* The file in which setup gives snmpd the user's keys.
+ *
+ * snmpd saves its users in the snmpd.conf of its persistent directory, and those override any in
+ * /etc. It reads this file after that one and never writes it, so new keys here do take effect. For
+ * the same reason they must go once a manager has changed them. */
+#pragma once
+
+#include "setup/conf_file.h"
+
+#define DEFAULT_SNMPD_STATE "/var/lib/snmp"
+
+struct conf_file *keys_file_read(const char *snmpd_state, GError **error);
+
+/* Whether setup has made this user, whoever has its keys now. */
+bool keys_file_knows(const struct conf_file *file, const char *user);
+
+bool setup_keys_present(const char *snmpd_state);
+
+/* Does nothing where there are none. */
+bool setup_keys_erase(const char *snmpd_state, GError **error);
