@@ -4,17 +4,16 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
-from typing import NamedTuple
 
 from palisade.compiler import Program, Renewal
 from palisade.differ import Difference, Step, diff
-from palisade.graph import Graph
+from palisade.graph import Graph, unit_of
 from palisade.rows import Change, Rows
 from palisade.snmp.agent import LARGEST_PDU, Agent, Head, OvertakenError, ShrunkError, next_serial
 from palisade.snmp.errors import GatewayError
-from palisade.snmp.varbinds import encode_change
+from palisade.snmp.varbinds import encode_change, encode_value
 
 Compile = Callable[[Graph, Renewal], Program]
 Progress = Callable[[str], None]
@@ -36,11 +35,12 @@ class Plan:
     program: Program
     difference: Difference
 
-
-class Outcome(NamedTuple):
-    plan: Plan
-    holding: Holding
-    rows_sent: int
+    def split(self) -> tuple[Difference, Difference]:
+        """What no packet or peer can notice, and the rest, which begins with the new keys."""
+        stage, live = self.difference.stage, self.held.live
+        quiet = [step for step in stage if unit_of(step[0].key) not in live]
+        keys = [step for step in stage if unit_of(step[0].key) in live]
+        return Difference(quiet), replace(self.difference, stage=keys)
 
 
 async def read(agent: Agent) -> Holding:
@@ -87,57 +87,82 @@ def pack(difference: Difference, pdu_size: int) -> Iterator[tuple[Step, bytes]]:
         yield changes, bytes(encoded)
 
 
-async def push(agent: Agent, holding: Holding, compile_: Compile, progress: Progress) -> Outcome:
-    """If this stops at any point, the gateway enforces all of its old policy or all of the new."""
-    sender = _Sender(agent, holding, progress)
-    while True:
-        current = plan(dict(sender.rows), compile_, agent.pdu_size)
-        try:
-            await sender.send(current.difference)
-        except ShrunkError:
-            progress("large datagrams do not get through; sending smaller ones")
-        except OvertakenError as error:
-            if not error.by_us:
-                raise
-            holding = await read(agent)
-            sender.serial, sender.rows = holding.head.serial, holding.rows
-        else:
-            head = await agent.head()
-            if head.serial != sender.serial:
-                raise OvertakenError
-            return Outcome(current, Holding(head, sender.rows), sender.sent)
+class Push:
+    """Follows a gateway's rows and serial from one PDU to the next.
 
+    If it stops at any point, the gateway enforces all of its old policy or all of the new.
+    """
 
-class _Sender:
-    """Follows the gateway's rows and serial from one PDU to the next."""
-
-    def __init__(self, agent: Agent, holding: Holding, progress: Progress) -> None:
-        self.serial = holding.head.serial
+    def __init__(self, holding: Holding, compile_: Compile, progress: Progress) -> None:
+        self.head = holding.head
         self.rows = dict(holding.rows)
-        self.sent = 0
-        self._agent = agent
+        self.rows_sent = self.pdus_sent = 0
+        self._compile = compile_
         self._progress = progress
+        self._serial = holding.head.serial
+        self._pdu_size = LARGEST_PDU
         self._total = 0
         self._reported = time.monotonic()
         self._in_flight: deque[tuple[asyncio.Task[None], Step]] = deque()
+        self._replan()
 
-    async def send(self, difference: Difference) -> None:
+    async def stage(self, agent: Agent) -> None:
+        """Create the rows that nothing uses yet."""
+        await self._advance(agent, b"", only_quiet=True)
+
+    async def finish(self, agent: Agent, confirm_within: int | None = None) -> None:
+        """Send all the rest. With a time in seconds, the agent undoes it unless it is confirmed."""
+        timer = encode_value("palisadeConfirmTimeout", confirm_within) if confirm_within else b""
+        await self._advance(agent, timer, only_quiet=False)
+
+    def _replan(self) -> None:
+        self.plan = plan(dict(self.rows), self._compile, self._pdu_size)
+        self._quiet, self._rest = self.plan.split()
+
+    async def _advance(self, agent: Agent, timer: bytes, *, only_quiet: bool) -> None:
+        agent.pdu_size = min(agent.pdu_size, self._pdu_size)
+        while True:
+            if agent.pdu_size < self._pdu_size:
+                self._pdu_size = agent.pdu_size
+                self._replan()
+            try:
+                await self._send(agent, Difference() if only_quiet else self._rest, timer)
+            except ShrunkError:
+                self._progress("large datagrams do not get through; sending smaller ones")
+            except OvertakenError as error:
+                if not error.by_us:
+                    raise
+                holding = await read(agent)
+                self._serial, self.rows = holding.head.serial, holding.rows
+                self._pdu_size = agent.pdu_size
+                self._replan()
+            else:
+                break
+        self._quiet = Difference()
+        self.head = await agent.head()
+        if self.head.serial != self._serial:
+            raise OvertakenError
+
+    async def _send(self, agent: Agent, rest: Difference, timer: bytes) -> None:
         """While staging, the next PDU waits at the gateway, which therefore never waits for us.
 
-        The switch leaves only when all before it is acknowledged, and the sweep after that.
+        What can be noticed leaves only when all before it is acknowledged. Each PDU from there on
+        winds the timer up, so that a long sweep cannot use up the time to confirm.
         """
-        agent, pdu_size, serial = self._agent, self._agent.pdu_size, self.serial
-        self._total = self.sent + len(difference.changes)
-        to_stage = sum(map(len, difference.stage))
+        pdu_size, serial = agent.pdu_size, self._serial
+        difference = replace(rest, stage=self._quiet.stage + rest.stage)
+        self._total = self.rows_sent + len(difference.changes)
+        quiet = sum(map(len, self._quiet.stage))
         try:
             for changes, encoded in pack(difference, pdu_size):
-                to_stage -= len(changes)
-                await self._settle(leaving=1 if to_stage >= 0 and agent.steady else 0)
+                quiet -= len(changes)
+                await self._settle(leaving=1 if quiet >= 0 and agent.steady else 0)
                 if agent.pdu_size < pdu_size:
                     await self._settle(leaving=0)
                     raise ShrunkError
                 behind = self._in_flight[-1][0] if self._in_flight else None
-                commit = asyncio.create_task(agent.commit(serial, encoded, behind=behind))
+                pdu = encoded if quiet >= 0 else timer + encoded
+                commit = asyncio.create_task(agent.commit(serial, pdu, behind=behind))
                 self._in_flight.append((commit, changes))
                 serial = next_serial(serial)
             await self._settle(leaving=0)
@@ -152,8 +177,9 @@ class _Sender:
         while len(self._in_flight) > leaving:
             commit, changes = self._in_flight.popleft()
             await commit
-            self.serial = next_serial(self.serial)
-            self.sent += len(changes)
+            self._serial = next_serial(self._serial)
+            self.rows_sent += len(changes)
+            self.pdus_sent += 1
             for key, _, after in changes:
                 if after is None:
                     del self.rows[key]
@@ -161,7 +187,7 @@ class _Sender:
                     self.rows[key] = after
             if time.monotonic() - self._reported > _PROGRESS_INTERVAL:
                 self._reported = time.monotonic()
-                self._progress(f"{self.sent:,} of {self._total:,} rows")
+                self._progress(f"{self.rows_sent:,} of {self._total:,} rows")
 
 
 def _fits(changes: Iterable[Change], size: int) -> bool:

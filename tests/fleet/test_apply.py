@@ -129,7 +129,9 @@ def test_only_the_difference_is_sent_and_no_walk_is_needed(palisade, site, paris
     rules[500] |= {"action": "accept"}
     assert palisade.apply(rules)["paris"]["rows"] <= 10
     assert paris.relay.requests - requests < 20
-    assert paris.snmp.get("palisadeChangeSerial.0") == serial + 1
+    assert (
+        paris.snmp.get("palisadeChangeSerial.0") == serial + 2
+    )  # the change, and its confirmation
     assert site.probe(flow).delivered
 
 

@@ -45,7 +45,7 @@ def test_a_change_applies_once_when_a_datagram_is_lost(palisade, site, path, req
         is_request == request_is_lost and len(datagram) > SET_SIZE and not path.lost
     )
     palisade.apply([WEB])
-    assert (path.lost, serial(site)) == (1, before + 1)
+    assert (path.lost, serial(site)) == (1, before + 2)  # the change, and its confirmation
     assert_only_web(palisade, site)
 
 
@@ -66,7 +66,7 @@ def test_a_gateway_that_stalls_during_a_set_is_waited_for(palisade, site, path):
     path.lose = stall
     palisade.apply([WEB])
     assert len(requests_since) > 4
-    assert serial(site) == before + 1
+    assert serial(site) == before + 2
     assert_only_web(palisade, site)
 
 

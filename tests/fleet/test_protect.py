@@ -54,7 +54,7 @@ def test_the_example_becomes_a_tunnel_that_outlives_edits(palisade, two_sites):
         closing(Services.open(palisade.environ)) as services,
         services.database.transaction() as db,
     ):
-        db.query(models.Snapshot).delete()
+        db.query(models.Deployment).update({"rows": None})
     assert palisade("apply", "--yes", edited).stdout.count("sent 1 row in 1 PDU") == 2
     assert net.probe(DB).verdict == "esp"
     assert spis(palisade) == before
@@ -107,7 +107,8 @@ def assert_no_secret_came_out(palisade, net, named):
         store = services.store
         with services.database.transaction() as session:
             (key,) = session.scalars(select(models.TunnelKey))
-            blobs = [*session.scalars(select(models.Snapshot.rows))]
+            tables = models.Snapshot, models.Deployment
+            blobs = [blob for table in tables for blob in session.scalars(select(table.rows))]
         secrets = [named, store.vault.unseal(key.sealed_value, "key of tunnel 1 2 strong")]
         for name, gateway in store.gateways().items():
             secrets += [gateway.credentials.auth_key, gateway.credentials.priv_key]

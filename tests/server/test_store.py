@@ -4,7 +4,6 @@ import base64
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -155,24 +154,6 @@ def test_remembered_rows_are_used_only_for_their_digest_and_only_if_whole(store)
     with store.database.transaction() as session:
         session.get(models.Snapshot, paris.id).rows = b"damaged"
     assert store.recall_rows(paris, b"one") is None
-
-
-def test_only_a_changed_file_makes_a_new_revision(store):
-    gateways = store.gateways().values()
-    assert [store.begin_deployment(source, gateways) for source in "aabé"] == [1, 1, 2, 3]
-    assert store.latest_source() == "é"
-
-
-def test_a_deployment_is_pending_until_it_finishes(store):
-    start = datetime.now(UTC)
-    manifest = compile_(FILE, "paris").manifest
-    revision = store.begin_deployment("a", store.gateways().values())
-    store.finish_deployment(store.gateways()["paris"], revision, b"digest", manifest)
-    oslo, paris = store.gateways().values()
-    assert (oslo.pending_revision, oslo.info.revision) == (1, None)
-    assert (paris.pending_revision, paris.info.revision) == (None, 1)
-    assert start <= paris.info.deployed_at <= datetime.now(UTC)
-    assert store.manifest(paris) == manifest
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,17 @@ from typing import Any
 
 import click
 
-from palisade.cli import accounts, analysis, deploy, gateways, importing, keys, output, serve
+from palisade.cli import (
+    accounts,
+    analysis,
+    deploy,
+    gateways,
+    history,
+    importing,
+    keys,
+    output,
+    serve,
+)
 from palisade.errors import PalisadeError
 
 
@@ -32,6 +42,6 @@ def main() -> None:
     atexit.register(gc.freeze)
 
 
-for _module in accounts, analysis, deploy, gateways, importing, keys, serve:
+for _module in accounts, analysis, deploy, gateways, history, importing, keys, serve:
     for _command in _module.COMMANDS:
         main.add_command(_command)

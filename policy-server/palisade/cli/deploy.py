@@ -1,7 +1,11 @@
 """Commands that deploy policy, and report on it."""
 
+from __future__ import annotations
+
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -9,39 +13,105 @@ from palisade.cli import deployment_output, output, status_output
 from palisade.cli.common import file_argument, json_option, open_services
 from palisade.cli.prompts import confirm
 
+if TYPE_CHECKING:
+    from palisade.policy.model import PolicyFile
+    from palisade.services import Services
+
+_trial_option = click.option(
+    "--trial", is_flag=True, help="Gateways with no policy yet log what they would drop."
+)
+_DEPLOYMENT_OPTIONS = (
+    click.option("--yes", "-y", is_flag=True, help="Do not show the plan and ask first."),
+    click.option("--message", "-m", default="", help="Why, for `palisade history`."),
+    _trial_option,
+    click.option(
+        "--canary", "canaries", multiple=True, metavar="GATEWAY", help="Goes first; repeatable."
+    ),
+    click.option("--wave-size", type=int, metavar="N", help="Gateways in a wave; 100 by default."),
+    click.option(
+        "--confirm-timeout",
+        type=int,
+        metavar="SECONDS",
+        help="When a gateway that is cut off goes back; 120 by default.",
+    ),
+    click.option("--soak", type=int, metavar="SECONDS", help="Wait before each wave's check."),
+    click.option(
+        "--force", is_flag=True, help="Neither wait for tunnels' far ends, nor check the tunnels."
+    ),
+    json_option,
+)
+
+
+def _deployment_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_DEPLOYMENT_OPTIONS):
+        command = option(command)
+    return command
+
 
 @click.command()
 @file_argument
+@_trial_option
 @json_option
-def plan(file: Path, as_json: bool) -> None:
+def plan(file: Path, trial: bool, as_json: bool) -> None:
     """Show what applying a policy file would change."""
     from palisade.policy import reader
+    from palisade.services import Options
 
     policy = reader.load(file)
     with open_services() as services:
-        report = services.plan(policy, output.progress)
+        report = services.plan(policy, output.progress, options=Options(trial=trial))
     deployment_output.deployment(report, as_json=as_json)
     sys.exit(0 if report.ok else 1)
 
 
 @click.command()
 @file_argument
-@click.option("--yes", "-y", is_flag=True, help="Do not show the plan and ask first.")
-@json_option
-def apply(file: Path, yes: bool, as_json: bool) -> None:
+@_deployment_options
+def apply(file: Path, **choices: Any) -> None:
     """Store a revision and deploy it. Exits 0 only when every gateway enforces it."""
     from palisade.policy import reader
 
     policy = reader.load(file)
-    asked = False
     with open_services() as services:
-        if not yes:
-            planned = services.plan(policy, output.progress)
-            asked = any(change.rows or change.error for change in planned.gateways)
-            if asked:
-                deployment_output.proposal(planned)
-                confirm("Apply this?")
-        report = services.apply(policy, output.progress)
+        _deploy(services, policy, "Apply this?", **choices)
+
+
+@click.command()
+@click.argument("revision", type=int, required=False)
+@_deployment_options
+def rollback(revision: int | None, message: str, **choices: Any) -> None:
+    """Deploy an earlier revision, by default the one before the latest."""
+    from palisade.services.deployments.service import rollback_message
+
+    with open_services() as services:
+        revision, policy = services.rollback_target(revision)
+        question = f"Roll back to revision {revision}?"
+        _deploy(services, policy, question, message or rollback_message(revision), **choices)
+
+
+def _deploy(
+    services: Services,
+    policy: PolicyFile,
+    question: str,
+    message: str,
+    yes: bool,
+    as_json: bool,
+    **choices: Any,
+) -> None:
+    from palisade.services import Options
+
+    options = Options(**{name: value for name, value in choices.items() if value is not None})
+    asked, based_on = False, None
+    if not yes:
+        planned = services.plan(policy, output.progress, options=options)
+        asked = any(change.rows or change.error for change in planned.gateways)
+        if asked:
+            deployment_output.proposal(planned)
+            confirm(question)
+        based_on = planned.based_on
+    report = services.apply(
+        policy, output.progress, message=message, options=options, based_on=based_on
+    )
     deployment_output.deployment(report, as_json=as_json, warn=not asked)
     sys.exit(0 if report.ok else 1)
 
@@ -60,18 +130,26 @@ def status(names: tuple[str, ...], as_json: bool) -> None:
 
 
 @click.command()
-def export() -> None:
-    """Print the policy file of the latest revision."""
+@click.argument("revision", type=int, required=False)
+def export(revision: int | None) -> None:
+    """Print the policy file of a revision, by default the latest."""
     with open_services() as services:
-        source = services.export()
+        source = services.export() if revision is None else services.revision(revision).source
     if source is None:
         output.note("No policy has been applied yet, so this one is empty.")
     click.echo((source or "version: 1\n").encode(), nl=False)
 
 
-COMMANDS = (
-    plan,
-    apply,
-    status,
-    export,
-)
+@click.command("auto-mend")
+@click.argument("setting", type=click.Choice(["on", "off"]), required=False)
+def auto_mend(setting: str | None) -> None:
+    """Show or set whether `serve` and `worker` undo changes that were made by hand."""
+    from palisade.services.deployments import reconciler
+
+    with open_services() as services:
+        if setting:
+            reconciler.set_mending(services.deployments, setting == "on")
+        click.echo("on" if reconciler.mends_drift(services.database) else "off")
+
+
+COMMANDS = (plan, apply, rollback, status, export, auto_mend)

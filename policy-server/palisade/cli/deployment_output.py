@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from palisade.cli.output import note, plain, print_json, print_lines, shortened, warnings
+from palisade.cli.status_output import differences
 from palisade.errors import count, listing, quote
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ def _changes(report: DeploymentReport) -> Iterator[str]:
     applied = report.revision is not None
     for change in report.gateways:
         if change.error:
-            yield f"{change.name}: failed"
+            yield f"{change.name}: {change.phase or 'failed'}"
             continue
         work = f"{count(change.rows, 'row')} in {count(change.pdus, 'PDU')}"
         work = f"{'sent' if applied else 'would send'} {work}" if change.rows else "no change"
@@ -49,6 +50,13 @@ def _changes(report: DeploymentReport) -> Iterator[str]:
         good = sum(change.error is None for change in report.gateways)
         total = count(len(report.gateways), "gateway")
         yield f"Revision {report.revision} is enforced on {good:,} of {total}."
+        if trials := sum(change.trial and not change.error for change in report.gateways):
+            yield (
+                f"It is on trial on {trials:,} of those: `palisade status GATEWAY` shows what it "
+                "would drop. Apply again without --trial to drop that."
+            )
+        if any(change.phase == "offline" for change in report.gateways):
+            yield "Gateways that are offline catch up when they return, if `palisade serve` runs."
 
 
 def _details(change: GatewayChange, *, applied: bool) -> Iterator[str]:
@@ -58,6 +66,13 @@ def _details(change: GatewayChange, *, applied: bool) -> Iterator[str]:
         )
         if change.rows and not change.rules:
             yield "The rules stay; tunnels, keys or rows that were changed by hand differ."
+        if change.differences:
+            yield "Would mend this drift, but for rows that a script added:"
+            yield from (f"  {line}" for line in differences(change.differences))
+        if change.trial:
+            yield "On trial: it would log and pass what the policy drops."
+    verb = "Interrupted" if applied else "Would interrupt"
+    yield from shortened([f"{verb} the tunnel {title}." for title in change.interrupted])
     if change.unbound:
         verb = "Unbound" if applied else "Would unbind"
         yield f"{verb} what a script had bound: {listing(map(quote, change.unbound))}."

@@ -1,4 +1,4 @@
-"""Commands that add, list, release and remove gateways."""
+"""Commands that add, list, release and remove gateways, and that work their tunnels."""
 
 import click
 
@@ -72,4 +72,15 @@ def gateway_remove(name: str) -> None:
         output.note(f"warning: it was not released, so it still enforces revision {info.revision}.")
 
 
-COMMANDS = (gateway,)
+@click.command()
+@click.argument("command", type=click.Choice(["initiate", "rekey", "clear"]))
+@click.argument("name", metavar="GATEWAY")
+@click.argument("which", metavar="PEER[/PROTECTION]")
+def tunnel(command: str, name: str, which: str) -> None:
+    """Start a gateway's tunnel to a peer, replace its SAs, or close them."""
+    with open_services() as services:
+        for title in services.tunnel_command(name, which, command):
+            click.echo(f"Told {name} to {command} the tunnel {title}.")
+
+
+COMMANDS = (gateway, tunnel)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from palisade.cli.output import print_lines, table
+from palisade.cli.output import print_lines, shortened, table
 from palisade.errors import count, quote
 
 if TYPE_CHECKING:
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
         AgentStatus,
         GatewayInfo,
         GatewayStatus,
+        RowDifference,
         TunnelStatus,
     )
 
@@ -34,10 +35,21 @@ def statuses(found: Sequence[GatewayStatus], *, in_full: bool) -> None:
         revision = f", revision {info.revision}" if info.revision else ""
         click.echo(f"{info.name} ({info.address}): {status.state}{revision}")
         lines = status.detail.splitlines()
+        lines += differences(status.differences)
+        if status.warning:
+            lines += f"warning: {status.warning}".splitlines()
         if status.agent:
             lines += _agent(status.agent)
             lines += _agent_in_full(status.agent) if in_full else ()
         print_lines(f"  {line}" for line in lines)
+
+
+def differences(found: Sequence[RowDifference]) -> Iterator[str]:
+    def line(each: RowDifference) -> str:
+        rule = f" (rule {each.rule})" if each.rule else ""
+        return f"{each.change} {each.row}{rule}{': ' if each.detail else ''}{each.detail}"
+
+    return shortened([line(each) for each in found])
 
 
 def _agent(agent: AgentStatus) -> Iterator[str]:
@@ -55,6 +67,11 @@ def _tunnel(tunnel: TunnelStatus) -> Iterator[str]:
     title = f"to {tunnel.peer} with {tunnel.protection}" if tunnel.peer else quote(tunnel.name)
     detail = f": {tunnel.detail}" if tunnel.detail else ""
     yield f"tunnel {title} ({tunnel.peer_address or 'any address'}): {tunnel.state}{detail}"
+    if tunnel.in_packets or tunnel.out_packets:
+        sent, received = count(tunnel.out_octets, "byte"), count(tunnel.in_octets, "byte")
+        yield f"  in all: {sent} sent, {received} received, {count(tunnel.rekeys, 'rekey')}"
+    if tunnel.last_failure and tunnel.last_failure != tunnel.detail:
+        yield f"  last failure, {tunnel.last_failure_age:,} s ago: {tunnel.last_failure}"
     for sa in tunnel.sas:
         yield (
             f"  {sa.direction:8} {sa.protocol} {sa.spi:08x} {sa.algorithms}, "

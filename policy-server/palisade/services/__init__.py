@@ -10,21 +10,26 @@ from pathlib import Path
 
 from palisade.errors import PalisadeError, printable
 from palisade.policy.model import PolicyFile
-from palisade.services import gateways, keys, status
+from palisade.services import gateways, keys, revisions, status, tunnels
 from palisade.services.access import Access
 from palisade.services.audit import Audit
-from palisade.services.deployment import Deployment, Progress
-from palisade.services.reports import DeploymentReport, GatewayInfo, GatewayStatus
+from palisade.services.deployments.options import Options
+from palisade.services.deployments.planning import Planner, Progress
+from palisade.services.deployments.reconciler import Reconciler
+from palisade.services.deployments.service import DEFAULTS, Deployments, quietly, rollback_message
+from palisade.services.reports import (
+    DeploymentReport,
+    GatewayInfo,
+    GatewayStatus,
+    Revision,
+    RevisionInfo,
+)
 from palisade.services.store import Store
 from palisade.services.vault import Vault
 from palisade.snmp.usm import Login
 from palisade_db import Database
 
-__all__ = ["Login", "Services"]
-
-
-def _ignore(gateway: str, words: str) -> None:
-    pass
+__all__ = ["Login", "Options", "Services"]
 
 
 class Services:
@@ -64,6 +69,10 @@ class Services:
     def access(self) -> Access:
         return Access(self.audit)
 
+    @property
+    def deployments(self) -> Deployments:
+        return Deployments(self.store, self.audit, self.exclusive)
+
     def close(self) -> None:
         self.database.close()
 
@@ -74,36 +83,92 @@ class Services:
         """Test the connection, and store the gateway only if it works."""
         with self.exclusive():
             gateways.add(self.store, name, endpoint, login)
-            return self.store.gateways()[name].info
+            info = self.store.gateways()[name].info
+            self.audit.record("gateway add", name, info.address)
+            return info
 
-    def release_gateway(self, name: str, progress: Progress = _ignore) -> None:
+    def release_gateway(self, name: str, progress: Progress = quietly) -> None:
         """Make the gateway pass all traffic again."""
         with self.exclusive():
             (gateway,) = self.store.named([name])
             gateways.release(self.store, gateway, partial(progress, name))
+            self.audit.record("gateway release", name)
 
     def remove_gateway(self, name: str) -> GatewayInfo:
         """Forget the gateway, without touching it."""
         with self.exclusive():
             (gateway,) = self.store.named([name])
             self.store.remove_gateway(gateway)
+            self.audit.record("gateway remove", name)
             return gateway.info
 
     def set_secret(self, name: str, value: bytes) -> None:
         keys.set_secret(self.store, name, value)
 
-    def plan(self, file: PolicyFile, progress: Progress = _ignore) -> DeploymentReport:
-        with self.exclusive():
-            return Deployment(self.store, file, progress).plan()
+    def plan(
+        self, file: PolicyFile, progress: Progress = quietly, *, options: Options = DEFAULTS
+    ) -> DeploymentReport:
+        """Changes nothing, and so waits for no other change."""
+        return Planner(self.store, file, options).plan(progress)
 
-    def apply(self, file: PolicyFile, progress: Progress = _ignore) -> DeploymentReport:
-        """Store a revision and deploy it. A gateway's failure is in the report, not raised."""
-        with self.exclusive():
-            return Deployment(self.store, file, progress).apply()
+    def apply(
+        self,
+        file: PolicyFile,
+        progress: Progress = quietly,
+        *,
+        message: str = "",
+        options: Options = DEFAULTS,
+        based_on: int | None = None,
+    ) -> DeploymentReport:
+        """Store a revision and deploy it. A gateway's failure is in the report, not raised.
+
+        It is refused if `based_on` is given, and is no longer the latest revision.
+        """
+        return self.deployments.apply(file, progress, message, options, based_on)
+
+    def rollback_target(self, number: int | None = None) -> tuple[int, PolicyFile]:
+        """That revision, or by default the one before the latest."""
+        return self.deployments.rollback_target(number)
+
+    def rollback(
+        self,
+        number: int | None = None,
+        progress: Progress = quietly,
+        *,
+        message: str = "",
+        options: Options = DEFAULTS,
+        based_on: int | None = None,
+    ) -> DeploymentReport:
+        """Apply an earlier revision's text, as a new revision."""
+        number, file = self.rollback_target(number)
+        message = message or rollback_message(number)
+        return self.apply(file, progress, message=message, options=options, based_on=based_on)
+
+    def redeploy(self, progress: Progress = quietly) -> DeploymentReport:
+        """Deploy the latest revision again, as after a change of keys. A trial stays one."""
+        return self.deployments.redeploy(progress)
+
+    def reconciler(self) -> Reconciler:
+        """While it is entered, it resumes deployments, catches gateways up and mends drift."""
+        return Reconciler(self.deployments)
+
+    def revisions(self) -> list[RevisionInfo]:
+        """The newest first."""
+        return revisions.every(self.database)
+
+    def revision(self, number: int) -> Revision:
+        return revisions.get(self.database, number)
 
     def export(self) -> str | None:
         """The policy file of the latest revision, if there is one."""
-        return self.store.latest_source()
+        number = revisions.latest(self.database)
+        return self.revision(number).source if number else None
+
+    def tunnel_command(self, gateway: str, tunnel: str, command: str) -> list[str]:
+        """Initiate, rekey or clear the tunnels that `tunnel` names, and return their titles."""
+        titles = tunnels.command(self.store, self.store.named([gateway])[0], tunnel, command)
+        self.audit.record(f"tunnel {command}", gateway, ", ".join(titles))
+        return titles
 
     def statuses(
         self, names: Iterable[str] | None = None, *, rules: bool = True

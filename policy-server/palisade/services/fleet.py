@@ -1,9 +1,11 @@
 """Doing one job on many gateways at once."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
-from typing import TypeVar
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, nullcontext
+from typing import NoReturn, TypeVar
 
+from palisade.errors import PalisadeError, quote
 from palisade.services.store import Enrolled
 from palisade.snmp.agent import Agent, connect
 from palisade.snmp.errors import GatewayError
@@ -16,6 +18,25 @@ _CALLING = 256
 _WORKING = 20
 
 
+class Visitor:
+    """Shares one SNMP engine, and the places at work, among the jobs of one event loop."""
+
+    def __init__(self) -> None:
+        self._manager = Manager()
+        self._calling = asyncio.Semaphore(_CALLING)
+        self._working = asyncio.Semaphore(_WORKING)
+
+    @asynccontextmanager
+    async def at(self, gateway: Enrolled, *, idle: bool = False) -> AsyncIterator[Agent]:
+        """An `idle` job mostly waits, and takes no place at work."""
+        async with (
+            self._calling,
+            connect(self._manager, gateway.host, gateway.port, gateway.credentials) as agent,
+            nullcontext() if idle else self._working,
+        ):
+            yield agent
+
+
 def visit(
     gateways: Sequence[Enrolled],
     job: Callable[[Enrolled, Agent], Awaitable[T]],
@@ -24,17 +45,11 @@ def visit(
     """The result for each gateway, in order. One that fails does not stop the others."""
 
     async def visit_all() -> list[T]:
-        manager = Manager()
-        calling, working = asyncio.Semaphore(_CALLING), asyncio.Semaphore(_WORKING)
+        visitor = Visitor()
 
         async def visit_one(gateway: Enrolled) -> T:
-            address = gateway.host, gateway.port
             try:
-                async with (
-                    calling,
-                    connect(manager, *address, gateway.credentials) as agent,
-                    working,
-                ):
+                async with visitor.at(gateway) as agent:
                     return await job(gateway, agent)
             except GatewayError as error:
                 return on_error(gateway, error)
@@ -42,3 +57,8 @@ def visit(
         return await asyncio.gather(*map(visit_one, gateways))
 
     return asyncio.run(visit_all()) if gateways else []
+
+
+def refuse(gateway: Enrolled, error: GatewayError) -> NoReturn:
+    """For `visit`, where the one gateway's failure is the command's."""
+    raise PalisadeError(f"gateway {quote(gateway.name)}: {error}")

@@ -3,7 +3,6 @@
 import asyncio
 import re
 from collections.abc import Collection
-from typing import NoReturn
 
 from palisade import push
 from palisade.compiler import Program
@@ -69,9 +68,11 @@ def release(store: Store, gateway: Enrolled, progress: push.Progress) -> None:
 
     async def job(gateway: Enrolled, agent: Agent) -> None:
         head = await agent.head()
-        await agent.commit(head.serial, encode_value("palisadeRelease", "release"))
-        store.forget_deployment(gateway)
+        # A timer that ran on would bring a policy back.
+        confirm = encode_value("palisadeConfirm", "confirm") if head.unconfirmed else b""
+        await agent.commit(head.serial, encode_value("palisadeRelease", "release") + confirm)
         rows = store.recall_rows(gateway, head.digest)
+        store.forget_deployment(gateway)
         if rows is None:
             holding = await push.read(agent)
         else:
@@ -79,12 +80,9 @@ def release(store: Store, gateway: Enrolled, progress: push.Progress) -> None:
             rows[BINDINGS] = await agent.read_bindings()
             holding = push.Holding(head._replace(serial=next_serial(head.serial)), rows)
         nothing = Program({BINDINGS: {}}, Manifest())
-        await push.push(agent, holding, lambda held, renewal: nothing, progress)
+        await push.Push(holding, lambda held, renewal: nothing, progress).finish(agent)
 
-    def fail(gateway: Enrolled, error: GatewayError) -> NoReturn:
-        raise PalisadeError(f"gateway {quote(gateway.name)}: {error}")
-
-    fleet.visit([gateway], job, fail)
+    fleet.visit([gateway], job, fleet.refuse)
 
 
 def _check_login(login: Login) -> None:

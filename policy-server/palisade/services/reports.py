@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
+from palisade.analysis.results import VerdictDiff
 from palisade.errors import Problem
 
 
@@ -17,6 +18,7 @@ class GatewayInfo:
     engine_id: str  # in hex
     revision: int | None  # the last that it took whole
     deployed_at: datetime | None
+    trial: bool = False  # it has that revision on trial
 
 
 class State(StrEnum):
@@ -28,6 +30,7 @@ class State(StrEnum):
     FAULT = "fault"  # the agent cannot make the kernel equal to its rows
     BEHIND = "behind"  # the last `apply` that covered it did not finish here
     DRIFT = "drift"  # its rows changed after the deployment
+    TRIAL = "trial"  # in sync, but it logs and passes what it would drop
     IN_SYNC = "in sync"
     SCRIPTED = "scripted"  # it enforces a policy that did not come from this store
     UNMANAGED = "unmanaged"  # all traffic passes
@@ -73,6 +76,16 @@ class TunnelStatus:
     state: str  # idle, connecting, up, degraded or down
     detail: str  # why it is down
     sas: tuple[SaStatus, ...]
+    # Totals over all its SAs. They start again with the agent, and `counting_time` then falls.
+    in_packets: int = 0
+    in_octets: int = 0
+    out_packets: int = 0
+    out_octets: int = 0
+    rekeys: int = 0
+    ike_rekeys: int = 0
+    counting_time: int = 0  # seconds
+    last_failure: str = ""
+    last_failure_age: int | None = None  # seconds
 
 
 @dataclass(frozen=True)
@@ -92,15 +105,27 @@ class AgentStatus:
 
 
 @dataclass(frozen=True)
+class RowDifference:
+    """A row that is not as it was deployed. It never holds a secret."""
+
+    change: str  # added, changed or removed
+    row: str
+    detail: str  # the columns that differ
+    rule: str | None  # POLICY/NAME, if the row stands for one
+
+
+@dataclass(frozen=True)
 class GatewayStatus:
     gateway: GatewayInfo
     state: State
     detail: str  # the cause and the mend, if something is wrong
     agent: AgentStatus | None  # None if the agent could not be asked
+    differences: tuple[RowDifference, ...] = ()
+    warning: str | None = None
 
     @property
     def healthy(self) -> bool:
-        return self.state in (State.IN_SYNC, State.SCRIPTED, State.UNMANAGED)
+        return self.state in (State.IN_SYNC, State.TRIAL, State.SCRIPTED, State.UNMANAGED)
 
 
 @dataclass(frozen=True)
@@ -109,6 +134,21 @@ class RuleChange:
     policy: str
     name: str
     summary: str
+
+
+class Phase(StrEnum):
+    """Where a deployment stands on one gateway."""
+
+    WAITING = "waiting"
+    STAGED = "staged"  # it awaits its wave
+    SWITCHING = "switching"
+    CHECKING = "checking"
+    DONE = "done"
+    OFFLINE = "offline"  # it catches up when it returns
+    HELD = "held"  # the far end of a tunnel that changes is not ready
+    FAILED = "failed"  # it did not switch
+    REVERTED = "reverted"  # it switched and went back, or will when its timer ends
+    HALTED = "halted"  # an earlier wave failed
 
 
 @dataclass(frozen=True)
@@ -123,6 +163,10 @@ class GatewayChange:
     pdus: int = 0
     script_rows: tuple[str, ...] = ()  # left in place
     unbound: tuple[str, ...] = ()  # groups that a script had bound
+    interrupted: tuple[str, ...] = ()  # tunnels that lose their SAs
+    differences: tuple[RowDifference, ...] = ()  # drift, which the deployment mends
+    trial: bool = False
+    phase: Phase | None = None  # None in a plan
 
 
 @dataclass(frozen=True)
@@ -130,7 +174,50 @@ class DeploymentReport:
     revision: int | None  # None for a plan
     gateways: tuple[GatewayChange, ...]
     warnings: tuple[Problem, ...]
+    verdicts: VerdictDiff | None = None  # only in a plan
+    based_on: int | None = None  # in a plan, the latest revision; 0 if there is none
 
     @property
     def ok(self) -> bool:
         return all(gateway.error is None for gateway in self.gateways)
+
+
+@dataclass(frozen=True)
+class GatewayProgress:
+    name: str
+    phase: Phase
+    detail: str
+    wave: int  # 1 is the canaries'; 0 until it has one, or if it needs no change
+    rows: int
+
+
+class DeploymentState(StrEnum):
+    RUNNING = "running"
+    DONE = "done"
+    WAITING = "waiting"  # for gateways that are offline
+    FAILED = "failed"
+    SUPERSEDED = "superseded"  # a later one began before it was done
+
+
+@dataclass(frozen=True)
+class DeploymentStatus:
+    id: int
+    revision: int
+    author: str
+    started_at: datetime
+    finished_at: datetime | None
+    state: DeploymentState
+    gateways: tuple[GatewayProgress, ...]
+
+
+@dataclass(frozen=True)
+class RevisionInfo:
+    number: int
+    created_at: datetime
+    author: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Revision(RevisionInfo):
+    source: str

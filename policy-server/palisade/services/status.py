@@ -1,26 +1,23 @@
 """Asking gateways how they are."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from palisade import mib
 from palisade.errors import printable
 from palisade.manifest import Manifest
-from palisade.policy.addresses import format_packed
 from palisade.rows import RULES, Key
-from palisade.services import fleet
+from palisade.services import drift, fleet, tunnels
+from palisade.services.deployments import journal
 from palisade.services.reports import (
     AgentStatus,
     GatewayStatus,
+    RowDifference,
     RuleStatus,
-    SaStatus,
     State,
-    TunnelStatus,
 )
 from palisade.services.store import Enrolled, Store
-from palisade.snmp.agent import Agent
+from palisade.snmp.agent import Agent, OvertakenError
 from palisade.snmp.errors import AgentAbsentError, CredentialsError, GatewayError
 
 _SCALARS = (
@@ -42,7 +39,9 @@ _FAILURES: dict[type[GatewayError], State] = {
 
 
 def statuses(store: Store, gateways: Sequence[Enrolled], *, rules: bool) -> list[GatewayStatus]:
-    return fleet.visit(gateways, partial(_ask, store, rules), _failed)
+    behind = any(gateway.pending_revision is not None for gateway in gateways)
+    setbacks = journal.setbacks(store.database) if behind else {}
+    return fleet.visit(gateways, partial(_ask, store, setbacks, rules), _failed)
 
 
 def _failed(gateway: Enrolled, error: GatewayError) -> GatewayStatus:
@@ -50,10 +49,12 @@ def _failed(gateway: Enrolled, error: GatewayError) -> GatewayStatus:
     return GatewayStatus(gateway.info, state, str(error), None)
 
 
-async def _ask(store: Store, rules: bool, gateway: Enrolled, agent: Agent) -> GatewayStatus:
+async def _ask(
+    store: Store, setbacks: dict[str, str], rules: bool, gateway: Enrolled, agent: Agent
+) -> GatewayStatus:
     values: dict[str, Any] = await agent.get(*_SCALARS)
     manifest = store.manifest(gateway)
-    exemptions = await _walk(agent, "palisadeExemptionTable")
+    exemptions = await agent.table("palisadeExemptionTable")
     status = AgentStatus(
         version=printable(values["palisadeVersion"]),
         backend=str(values["palisadeBackend"]),
@@ -63,31 +64,55 @@ async def _ask(store: Store, rules: bool, gateway: Enrolled, agent: Agent) -> Ga
         fault=printable(values["palisadeFault"]),
         default_drops=values["palisadeDefaultDrops"],
         rules=await _rules(agent, manifest) if rules and manifest.rules else (),
-        tunnels=await _tunnels(agent, manifest),
+        tunnels=await tunnels.statuses(agent, manifest),
         exemptions=tuple(
             printable(row["palisadeExemptionDescription"]) for row in exemptions.values()
         ),
     )
-    return GatewayStatus(gateway.info, *_judge(gateway, status, values["palisadeDigest"]), status)
+    state, detail = _judge(gateway, status, values["palisadeDigest"], setbacks.get(gateway.name))
+    differences = await _differences(store, gateway, agent) if state is State.DRIFT else ()
+    warning = boots_warning(gateway, agent)
+    return GatewayStatus(gateway.info, state, detail, status, differences, warning)
 
 
-def _judge(gateway: Enrolled, agent: AgentStatus, digest: bytes) -> tuple[State, str]:
+async def _differences(store: Store, gateway: Enrolled, agent: Agent) -> tuple[RowDifference, ...]:
+    try:
+        holding = await drift.read(store, gateway, agent, await agent.head())
+    except OvertakenError:  # it is still being changed
+        return ()
+    return drift.differences(store, gateway, holding)
+
+
+def boots_warning(gateway: Enrolled, agent: Agent) -> str | None:
+    before = max(gateway.engine_boots, agent.most_boots)
+    if agent.boots >= before:
+        return None
+    return (
+        f"snmpd's boot counter went backwards, from {before} to {agent.boots}, as after a restore "
+        "from a snapshot. Palisade goes on, but other managers may time out, and old requests "
+        "could be replayed.\nKeep /var/lib/snmp on a disk that lasts, and change the SNMP keys."
+    )
+
+
+def _judge(
+    gateway: Enrolled, agent: AgentStatus, digest: bytes, setback: str | None
+) -> tuple[State, str]:
     again = "Run `palisade apply` again."
     if agent.fault:
         return State.FAULT, f"{agent.fault.rstrip('.')}.\nSee the agent's log."
     if gateway.pending_revision is not None:
         cause = f"the deployment of revision {gateway.pending_revision} has not finished here."
-        return State.BEHIND, f"{cause}\n{again}"
+        return State.BEHIND, f"{cause}\n{setback or again}"
     if gateway.deployed_digest is None:
         return State.SCRIPTED if agent.managed else State.UNMANAGED, ""
     if digest == gateway.deployed_digest:
-        return State.IN_SYNC, ""
+        return State.TRIAL if gateway.info.trial else State.IN_SYNC, ""
     what = "its rows changed" if agent.managed else "it stopped enforcing"
     return State.DRIFT, f"{what} after revision {gateway.info.revision} was deployed.\n{again}"
 
 
 async def _rules(agent: Agent, manifest: Manifest) -> tuple[RuleStatus, ...]:
-    counters = await _walk(agent, RULES, *_COUNTERS)
+    counters = await agent.table(RULES, *_COUNTERS)
 
     def total(column: str, names: tuple[str, ...]) -> int:
         rows = (counters.get(Key(RULES, (name,))) for name in names)
@@ -107,51 +132,3 @@ async def _rules(agent: Agent, manifest: Manifest) -> tuple[RuleStatus, ...]:
         )
         for rule in manifest.rules
     )
-
-
-async def _tunnels(agent: Agent, manifest: Manifest) -> tuple[TunnelStatus, ...]:
-    # An older agent has no other columns.
-    shown = ("Action", "Kind", "State", "PeerAddress", "Detail")
-    tunnels = await _walk(agent, "palisadeTunnelTable", *(f"palisadeTunnel{n}" for n in shown))
-    sas = defaultdict(list)
-    for key, row in (await _walk(agent, "palisadeSaTable") if tunnels else {}).items():
-        tunnel, direction, spi = key.instance
-        sas[tunnel].append(_sa(str(direction), int(spi), row))
-    return tuple(_tunnel(row, manifest, sas[key.instance[0]]) for key, row in tunnels.items())
-
-
-def _tunnel(row: dict[str, Any], manifest: Manifest, sas: list[SaStatus]) -> TunnelStatus:
-    ours = manifest.tunnels.get(row["palisadeTunnelAction"])
-    return TunnelStatus(
-        name=printable(row["palisadeTunnelAction"]),
-        peer=ours.peer if ours else None,
-        protection=ours.protection if ours else None,
-        peer_address=format_packed(row["palisadeTunnelPeerAddress"]),
-        kind=str(row["palisadeTunnelKind"]),
-        state=str(row["palisadeTunnelState"]),
-        detail=printable(row["palisadeTunnelDetail"]),
-        sas=tuple(sas),
-    )
-
-
-def _sa(direction: str, spi: int, row: dict[str, Any]) -> SaStatus:
-    return SaStatus(
-        direction=direction,
-        spi=spi,
-        source=format_packed(row["palisadeSaSource"]),
-        destination=format_packed(row["palisadeSaDestination"]),
-        protocol=str(row["palisadeSaProtocol"]),
-        mode=str(row["palisadeSaMode"]),
-        algorithms=printable(row["palisadeSaAlgorithms"]),
-        packets=row["palisadeSaPackets"],
-        octets=row["palisadeSaOctets"],
-        age=row["palisadeSaAge"],
-    )
-
-
-async def _walk(agent: Agent, name: str, *wanted: str) -> dict[Key, dict[str, Any]]:
-    """Leaves out rows that came or went while their columns were being read."""
-    table = mib.TABLES[name]
-    columns = [mib.OBJECTS[column] for column in wanted] or table.columns
-    rows = await agent.walk(table, columns)
-    return {key: row for key, row in rows.items() if len(row) == len(columns)}

@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from sqlalchemy import delete, select, update
-from sqlalchemy.orm import Session
+from sqlalchemy import delete, select, union_all, update
 
 from palisade.errors import PalisadeError, quote, suggest
 from palisade.manifest import Manifest
@@ -28,6 +27,7 @@ class Enrolled:
     info: GatewayInfo
     deployed_digest: bytes | None
     pending_revision: int | None
+    engine_boots: int = 0  # snmpd's boot counter at the last deployment
 
     @property
     def name(self) -> str:
@@ -76,42 +76,12 @@ class Store:
         with self.database.transaction() as session:
             session.execute(delete(models.Gateway).filter_by(id=gateway.id))
 
-    def latest_source(self) -> str | None:
-        with self.database.transaction() as session:
-            latest = _latest_revision(session)
-            return latest.source if latest else None
-
-    def begin_deployment(self, source: str, gateways: Iterable[Enrolled]) -> int:
-        """Store a revision, unless the latest has the same text, and return its number."""
-        with self.database.transaction() as session:
-            revision = _latest_revision(session)
-            if revision is None or revision.source != source:
-                number = revision.number + 1 if revision else 1
-                revision = models.Revision(number=number, source=source)
-                session.add(revision)
-                session.flush()
-            covered = models.Gateway.id.in_([gateway.id for gateway in gateways])
-            session.execute(
-                update(models.Gateway).where(covered).values(pending_revision=revision.number)
-            )
-            return revision.number
-
-    def finish_deployment(
-        self, gateway: Enrolled, revision: int, digest: bytes, manifest: Manifest
-    ) -> None:
-        blob = blobs.dump_manifest(manifest)
-        with self.database.transaction() as session:
-            session.merge(
-                models.Deployment(
-                    gateway_id=gateway.id, revision=revision, digest=digest, manifest=blob
-                )
-            )
-            _clear_pending(session, gateway)
-
     def forget_deployment(self, gateway: Enrolled) -> None:
         with self.database.transaction() as session:
             session.execute(delete(models.Deployment).filter_by(gateway_id=gateway.id))
-            _clear_pending(session, gateway)
+            session.execute(
+                update(models.Gateway).filter_by(id=gateway.id).values(pending_revision=None)
+            )
 
     def manifest(self, gateway: Enrolled) -> Manifest:
         query = select(models.Deployment.manifest).filter_by(gateway_id=gateway.id)
@@ -120,10 +90,15 @@ class Store:
         return Manifest() if blob is None else blobs.load_manifest(blob)
 
     def recall_rows(self, gateway: Enrolled, digest: bytes) -> Rows | None:
-        query = select(models.Snapshot.rows).filter_by(gateway_id=gateway.id, digest=digest)
+        """The rows that the gateway holds when it reports `digest`, if they are known."""
+        deployed, seen = (
+            select(table.rows).filter_by(gateway_id=gateway.id, digest=digest)
+            for table in (models.Deployment, models.Snapshot)
+        )
         with self.database.transaction() as session:
-            blob = session.scalar(query)
-        return None if blob is None else blobs.load_rows(blob)
+            found = session.scalars(union_all(deployed, seen)).all()
+        loaded = (blobs.load_rows(blob) for blob in found if blob)
+        return next((rows for rows in loaded if rows is not None), None)
 
     def remember_rows(self, gateway: Enrolled, digest: bytes, rows: Rows) -> None:
         snapshot = models.Snapshot(gateway_id=gateway.id, digest=digest, rows=blobs.dump_rows(rows))
@@ -147,14 +122,9 @@ class Store:
             engine,
             deployment.revision if deployment else None,
             deployment.deployed_at if deployment else None,
+            deployment.trial if deployment else False,
         )
-        digest = deployment.digest if deployment else None
-        return Enrolled(row.id, row.host, row.port, credentials, info, digest, row.pending_revision)
-
-
-def _latest_revision(session: Session) -> models.Revision | None:
-    return session.scalar(select(models.Revision).order_by(models.Revision.number.desc()).limit(1))
-
-
-def _clear_pending(session: Session, gateway: Enrolled) -> None:
-    session.execute(update(models.Gateway).filter_by(id=gateway.id).values(pending_revision=None))
+        digest, boots = (deployment.digest, deployment.engine_boots) if deployment else (None, 0)
+        return Enrolled(
+            row.id, row.host, row.port, credentials, info, digest, row.pending_revision, boots
+        )

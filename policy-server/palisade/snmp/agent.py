@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from palisade import mib
 from palisade.errors import printable
-from palisade.rows import BINDING_COLUMNS, BINDINGS, Row, Rows
+from palisade.rows import BINDING_COLUMNS, BINDINGS, Key, Row, Rows
 from palisade.snmp import codec, varbinds
 from palisade.snmp.codec import VarBind
 from palisade.snmp.errors import AgentAbsentError, CredentialsError, GatewayError, MalformedError
@@ -57,6 +57,7 @@ class Head(NamedTuple):
     digest: bytes
     fault: str
     ike_daemon: bool
+    unconfirmed: bool | None = False  # its confirm timer runs; None if the agent has none
 
 
 @asynccontextmanager
@@ -85,24 +86,39 @@ class Agent:
         self._losses = 0
         self._has_answered = False
 
-    async def get(self, *names: str, waits: Sequence[float] = PATIENCE) -> Row:
-        """The values of scalars, all of one moment."""
+    @property
+    def boots(self) -> int:
+        """snmpd's boot counter."""
+        return self._session.boots
+
+    @property
+    def most_boots(self) -> int:
+        """The highest that it has been during this operation."""
+        return self._session.most_boots
+
+    async def get(
+        self, *names: str, waits: Sequence[float] = PATIENCE, optional: Sequence[str] = ()
+    ) -> Row:
+        """The values of scalars, all of one moment. An older agent may lack the `optional`."""
+        required, names = len(names), (*names, *optional)
         found = await self._read(codec.GET, [OIDS[name] + SCALAR_INDEX for name in names], waits)
         if len(found) != len(names):
             raise MalformedError("it has the wrong number of varbinds")
-        if any(varbind.tag >= codec.NO_SUCH_OBJECT for varbind in found):
+        if any(varbind.tag >= codec.NO_SUCH_OBJECT for varbind in found[:required]):
             raise self._absent()
         return {
             name: varbinds.decode_value(mib.OBJECTS[name], varbind)
             for name, varbind in zip(names, found, strict=True)
+            if varbind.tag < codec.NO_SUCH_OBJECT
         }
 
     async def head(self) -> Head:
-        values: dict[str, Any] = await self.get(
-            "palisadeChangeSerial", "palisadeDigest", "palisadeFault", "palisadeIkeDaemon"
-        )
+        names = "palisadeChangeSerial", "palisadeDigest", "palisadeFault", "palisadeIkeDaemon"
+        values: dict[str, Any] = await self.get(*names, optional=["palisadeConfirmState"])
+        timer = values.pop("palisadeConfirmState", None)
         serial, digest, fault, ike_daemon = values.values()
-        return Head(serial, digest, printable(fault), ike_daemon == "connected")
+        unconfirmed = None if timer is None else timer == "pending"
+        return Head(serial, digest, printable(fault), ike_daemon == "connected", unconfirmed)
 
     async def walk(self, table: mib.Table, columns: Sequence[mib.Object] = ()) -> Rows:
         """The rows of a table, with all its columns unless some are given."""
@@ -123,6 +139,13 @@ class Agent:
                     cursors[column] = varbind.oid
             repetitions = min(4 * repetitions, self.pdu_size)
         return {varbinds.decode_index(table, index): row for index, row in rows.items()}
+
+    async def table(self, name: str, *columns: str) -> dict[Key, dict[str, Any]]:
+        """A table of live state, without the rows that came or went while it was being read."""
+        rows = await self.walk(mib.TABLES[name], [mib.OBJECTS[column] for column in columns])
+        served = set().union(*rows.values())  # an older agent has fewer columns
+        first = columns[0] if columns else mib.TABLES[name].columns[0].name
+        return {key: row for key, row in rows.items() if first in row and len(row) == len(served)}
 
     async def read_bindings(self) -> Row:
         return _without_defaults(await self.get(*BINDING_COLUMNS))

@@ -98,6 +98,7 @@ class Session(asyncio.DatagramProtocol):
 
     def __init__(self, manager: Manager, endpoint: str) -> None:
         self.endpoint = endpoint
+        self.boots = self.most_boots = 0
         self._manager = manager
         self._credentials: Credentials | None = None
         self._discovery: _Answers = asyncio.Queue()

@@ -1,0 +1,240 @@
+"""The order of a deployment's steps: all stage, and then cohorts switch, a wave at a time."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import replace
+
+from palisade.errors import listing, quote
+from palisade.services.deployments.cohorts import Cohort, Cohorts, Standing
+from palisade.services.deployments.journal import POSTPONED, Journal
+from palisade.services.deployments.planning import Planner, Progress
+from palisade.services.deployments.steps import Order, Result, Step, fault_of
+from palisade.services.deployments.ties import Tie
+from palisade.services.reports import GatewayChange, Phase
+
+Take = Callable[[str, Order], Awaitable[Result]]
+"""Has a step taken at a gateway, by this process or by another."""
+
+_GROWTH = 10  # from one wave to the next
+_FLUSH_SECONDS = 0.5
+_NAMED = 3
+
+
+class Conductor:
+    """One pass over the gateways that are `due`. If it dies, another simply begins again."""
+
+    def __init__(
+        self, planner: Planner, journal: Journal, due: Sequence[str], progress: Progress
+    ) -> None:
+        self.changes = {name: GatewayChange(name) for name in due}
+        self._file, self._options = planner.file, planner.options
+        self._journal, self._progress = journal, progress
+        self._results: dict[str, Result] = {}  # the latest of each gateway
+        self._ties: dict[str, tuple[Tie, ...]] = {}
+        self._ready: list[Cohort] = []
+        self._staging = set(due)
+        self._news = asyncio.Event()
+        self._culprits: list[str] = []  # those that failed their check
+        self._wave = max((each.wave for each in journal.gateways.values()), default=0)
+        # Gateways that come back late follow a revision that has proved itself.
+        self._may_halt = any(journal.gateways[name].phase not in POSTPONED for name in due)
+        self._cohorts = Cohorts(journal.gateways)
+        for name in journal.gateways.keys() - due:
+            done = journal.gateways[name].phase is Phase.DONE
+            self._cohorts.settle(name, Standing.READY if done else Standing.ABSENT)
+
+    async def run(self, take: Take) -> None:
+        self._take = take
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                scribe = tasks.create_task(self._keep_journal())
+                stagings = [tasks.create_task(self._stage(name)) for name in self.changes]
+                await self._roll_out()
+                for task in scribe, *stagings:
+                    task.cancel()
+        except ExceptionGroup as group:
+            raise group.exceptions[0] from None
+
+    async def _keep_journal(self) -> None:
+        while True:
+            await asyncio.sleep(_FLUSH_SECONDS)
+            self._journal.flush()
+
+    async def _stage(self, name: str) -> None:
+        result = await self._step(name, Order(Step.STAGE))
+        if result.error:
+            self._end(name, Phase.OFFLINE if result.absent else Phase.FAILED, result.error)
+            self._cohorts.settle(name, Standing.ABSENT if result.absent else Standing.UNFIT)
+        elif result.record:
+            self._succeed(name, result)
+            self._cohorts.settle(name, Standing.READY)
+        else:
+            self._ties[name] = result.ties
+            self._journal.note(name, phase=Phase.STAGED, detail="")
+            self._cohorts.stage(name, [] if self._options.force else [t.peer for t in result.ties])
+        self._staging.remove(name)
+        self._news.set()
+
+    async def _roll_out(self) -> None:
+        """A wave takes what is ready, so the time-out of a dead gateway delays only its cohort."""
+        size = 1
+        canaries = self.changes.keys() & self._options.canaries if self._may_halt else set()
+        if canaries:
+            await self._run_canaries(canaries)
+            size = _GROWTH
+        while not (self._culprits and self._may_halt):
+            await self._gather(lambda: bool(self._ready))
+            if not self._ready:
+                return
+            wave, room = [], min(size, self._options.wave_size)
+            while self._ready and room > 0:
+                wave.append(self._ready.pop(0))
+                room -= len(wave[-1].members)
+            if await self._run_wave(wave):
+                size = min(size * _GROWTH, self._options.wave_size)
+        cause = f"the deployment stopped, since {_some(self._culprits)} failed."
+        for name, change in self.changes.items():
+            if change.phase is None or change.phase in POSTPONED:
+                self._end(name, Phase.HALTED, f"{cause}\nMend that and apply again, or roll back.")
+
+    async def _run_canaries(self, canaries: set[str]) -> None:
+        def accounted_for() -> bool:
+            ready = {name for cohort in self._ready for name in cohort.members}
+            return all(name in ready or self.changes[name].phase for name in canaries)
+
+        await self._gather(accounted_for)
+        wave = [cohort for cohort in self._ready if canaries.intersection(cohort.members)]
+        self._ready = [cohort for cohort in self._ready if cohort not in wave]
+        await self._run_wave(wave)
+        self._culprits += (n for n in sorted(canaries) if self.changes[n].phase is not Phase.DONE)
+
+    async def _gather(self, enough: Callable[[], bool]) -> None:
+        """Collect cohorts until there are `enough`, or no more will come."""
+        while True:
+            self._news.clear()
+            for cohort in self._cohorts.complete():
+                self._admit(cohort)
+            if enough() or not self._staging:
+                return
+            await self._news.wait()
+
+    def _admit(self, cohort: Cohort) -> None:
+        if cohort.may_switch:
+            self._ready.append(cohort)
+        for name in cohort.members:
+            if not cohort.may_switch:
+                cause = f"it keeps its policy until {_some(cohort.missing)} can switch with it."
+                self._end(name, Phase.HELD, f"{cause}\n--force switches it all the same.")
+            elif left := sorted({tie.peer for tie in self._ties[name]} & set(cohort.missing)):
+                warning = (
+                    f"it switches without {_some(left)}, so traffic between them may be dropped.\n"
+                    "That ends when they catch up."
+                )
+                self.changes[name] = replace(self.changes[name], warning=warning)
+
+    async def _run_wave(self, wave: list[Cohort]) -> bool:
+        """Whether any of it took the revision."""
+        self._wave += 1
+        return any(await asyncio.gather(*map(self._run_cohort, wave)))
+
+    async def _run_cohort(self, cohort: Cohort) -> bool:
+        members = cohort.members
+        await self._all(members, Step.SWITCH, Phase.SWITCHING)
+        switched = {name: self._results[name] for name in members}
+        failures = self._failures(members)
+        if not failures and (len(members) > 1 or self._options.soak):
+            await asyncio.sleep(self._options.soak)
+            await self._all(members, Step.CHECK, Phase.CHECKING)
+            failures = self._failures(members)
+        if failures:
+            await self._go_back(members, failures, switched)
+            return False
+        await self._all(members, Step.CONFIRM, Phase.CHECKING)
+        for name in members:
+            if not (result := self._results[name]).error:
+                self._succeed(name, switched[name])
+            elif len(members) > 1:  # the others cannot go back now, so this one must follow
+                self._end(name, Phase.OFFLINE, f"it could not be confirmed: {result.error}")
+            else:
+                self._culprits.append(name)
+                self._end(name, Phase.REVERTED, f"it could not be confirmed: {result.error}")
+        return any(self.changes[name].phase is Phase.DONE for name in members)
+
+    def _failures(self, members: Sequence[str]) -> dict[str, str]:
+        results = ((name, self._results[name]) for name in members)
+        found = {name: each.error or (each.head and fault_of(each.head)) for name, each in results}
+        return {name: error for name, error in found.items() if error}
+
+    async def _go_back(
+        self, members: Sequence[str], failures: dict[str, str], switched: dict[str, Result]
+    ) -> None:
+        silent = {name for name in failures if self._results[name].absent}
+        await self._all([n for n in members if n not in silent], Step.REVERT, Phase.CHECKING)
+        for name in members:
+            fate = "it went back"
+            if self._results[name].error:
+                fate = "it goes back by itself when its timer ends"
+            if (head := switched[name].head) and head.unconfirmed is None:
+                fate = "its agent is too old to go back"
+            if name not in failures:
+                cause = f"{fate}, since {_some(sorted(failures))} failed."
+                self._end(name, Phase.REVERTED, f"{cause}\nMend that, and apply again.")
+            elif switched[name].error and name not in silent:  # a refusal harms no other cohort
+                self._end(name, Phase.FAILED, failures[name])
+            else:
+                self._culprits.append(name)
+                self._end(name, Phase.REVERTED, f"it failed its check, so {fate}: {failures[name]}")
+
+    async def _all(self, members: Sequence[str], step: Step, phase: Phase) -> None:
+        orders = {}
+        for name in members:
+            self._journal.note(name, phase=phase, wave=self._wave)
+            probes = self._probes(name) if step is Step.CHECK and len(members) > 1 else ()
+            orders[name] = Order(step, self._results[name].head, probes)
+        await asyncio.gather(*map(self._step, orders, orders.values()))
+
+    def _probes(self, name: str) -> tuple[Tie, ...]:
+        """One end starts each tunnel: that behind NAT, or else that with less to do."""
+
+        def rank(end: str) -> tuple[bool, int, str]:
+            gateway = self._file.gateways[end]
+            reachable = gateway.address is not None and gateway.public_address is None
+            return reachable, len(self._ties[end]), end
+
+        def negotiates(end: str, peer: str) -> bool:
+            fresh = any(tie.fresh and tie.peer == peer for tie in self._ties.get(end, ()))
+            return fresh and (head := self._results[end].head) is not None and head.ike_daemon
+
+        return tuple(
+            tie
+            for tie in self._ties[name]
+            if tie.fresh
+            and negotiates(tie.peer, name)
+            and rank(name) < rank(tie.peer)
+            and negotiates(name, tie.peer)
+        )
+
+    async def _step(self, name: str, order: Order) -> Result:
+        result = self._results[name] = await self._take(name, order)
+        change = result.change or self.changes[name]
+        rows, pdus = change.rows + result.rows, change.pdus + result.pdus
+        self.changes[name] = replace(change, rows=rows, pdus=pdus)
+        return result
+
+    def _succeed(self, name: str, result: Result) -> None:
+        assert result.head
+        assert result.record
+        trial = self.changes[name].trial
+        self._journal.record(name, digest=result.head.digest, trial=trial, **vars(result.record))
+        self._end(name, Phase.DONE)
+
+    def _end(self, name: str, phase: Phase, error: str | None = None) -> None:
+        change = self.changes[name] = replace(self.changes[name], phase=phase, error=error)
+        self._journal.note(name, phase=phase, detail=error or "", rows=change.rows)
+        self._progress(name, phase)
+
+
+def _some(names: Iterable[str]) -> str:
+    quoted = list(map(quote, dict.fromkeys(names)))
+    rest = len(quoted) - _NAMED
+    return listing([*quoted[:_NAMED], f"{rest:,} more"] if rest > 0 else quoted)

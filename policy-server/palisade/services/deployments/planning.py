@@ -1,0 +1,173 @@
+"""Comparing a policy file with what the gateways hold."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+from sqlalchemy.exc import IntegrityError
+
+from palisade import push
+from palisade.compiler import Program, Renewal, compile_gateway
+from palisade.differ import script_rows
+from palisade.errors import PolicyError, Problem, quote, suggest
+from palisade.graph import Graph
+from palisade.manifest import DeployedRule, Manifest
+from palisade.policy import checks
+from palisade.policy.model import PolicyFile
+from palisade.rows import BINDINGS, ENDPOINTS, OWN_NAME, RULES, Key
+from palisade.sequences import longest_rising
+from palisade.services import drift, fleet, revisions
+from palisade.services.deployments import ties
+from palisade.services.deployments.options import Options
+from palisade.services.keys import Keys
+from palisade.services.reports import DeploymentReport, GatewayChange, RuleChange
+from palisade.services.status import boots_warning
+from palisade.services.store import Enrolled, Store
+from palisade.snmp.agent import Agent, Head
+from palisade.snmp.errors import GatewayError
+
+Progress = Callable[[str, str], None]
+"""Takes a gateway's name, and a few words on how its deployment goes."""
+
+_GROUP_COLUMNS = ("spdIngressPolicyGroupName", "spdEgressPolicyGroupName", "spdEndGroupName")
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """What one gateway is to get."""
+
+    push: push.Push
+    change: GatewayChange
+    ties: list[ties.Tie]
+
+
+class Planner:
+    """A policy file, found fit for this store's gateways."""
+
+    def __init__(self, store: Store, file: PolicyFile, options: Options) -> None:
+        self.store, self.file, self.options = store, file, options
+        self._enrolled = store.gateways()
+        self._keys = Keys(store, self._enrolled)
+        problems = [*self._keys.missing(file), *_not_enrolled(file, self._enrolled)]
+        if problems:
+            raise PolicyError([*problems, *checks.failed_tests(file)])
+        self.gateways = {name: self._enrolled[name] for name in file.covered}
+
+    def vet(self) -> tuple[Problem, ...]:
+        """Raise what blocks a deployment, and return the warnings."""
+        if problems := list(checks.failed_tests(self.file)):
+            raise PolicyError(problems)
+        return (*checks.warnings(self.file), *checks.lockouts(self.file))
+
+    def plan(self, progress: Progress) -> DeploymentReport:
+        async def plan_one(gateway: Enrolled, agent: Agent) -> GatewayChange:
+            say = partial(progress, gateway.name)
+            proposal = await self.propose(gateway, agent, await agent.head(), say, dry=True)
+            plan = proposal.push.plan
+            parts = plan.split() if proposal.ties else [plan.difference]
+            pdus = sum(1 for part in parts for _ in push.pack(part, agent.pdu_size))
+            return replace(proposal.change, rows=len(plan.difference.changes), pdus=pdus)
+
+        def failed(gateway: Enrolled, error: GatewayError) -> GatewayChange:
+            return GatewayChange(gateway.name, error=str(error))
+
+        warnings, based_on = self.vet(), revisions.latest(self.store.database)
+        changes = fleet.visit(list(self.gateways.values()), plan_one, failed)
+        return DeploymentReport(None, tuple(changes), warnings, None, based_on)
+
+    async def propose(
+        self, gateway: Enrolled, agent: Agent, head: Head, say: push.Progress, *, dry: bool = False
+    ) -> Proposal:
+        """Reads the gateway, and changes nothing there. A `dry` proposal stores no new key."""
+        before = await drift.read(self.store, gateway, agent, head, lambda: say("reading its rows"))
+        trial, unbound = self.options.tries(gateway), _bound_by_scripts(before)
+        if trial and unbound:
+            raise GatewayError(
+                "it enforces a script's policy, and a trial would pass what that drops.\n"
+                "Apply without --trial, or run `palisade gateway release` first."
+            )
+        compile_ = self._compile if dry else self._compile_and_store_keys
+        work = push.Push(before, partial(compile_, gateway), say)
+        plan, deployed = work.plan, self.store.manifest(gateway)
+        manifest = plan.program.manifest
+
+        def is_rewritten(rule: DeployedRule) -> bool:
+            """Its words may stay while a network or a service that it names changes."""
+            keys = (Key(RULES, (name,)) for name in rule.rows)
+            return any(before.rows.get(key) != plan.program.rows[key] for key in keys)
+
+        tied = ties.find(plan, deployed.tunnels)
+        change = GatewayChange(
+            gateway.name,
+            warning=_warning(before.head, manifest) or boots_warning(gateway, agent),
+            rules=tuple(_rule_changes(deployed.rules, manifest.rules, is_rewritten)),
+            script_rows=tuple(map(str, script_rows(plan.held))),
+            unbound=unbound,
+            interrupted=tuple(str(tie) for tie in tied if tie.interrupted),
+            differences=drift.differences(self.store, gateway, before),
+            trial=trial,
+        )
+        return Proposal(work, change, tied)
+
+    def _compile(self, gateway: Enrolled, held: Graph, renewal: Renewal) -> Program:
+        return compile_gateway(self.file, gateway.name, self._keys, held, renewal)
+
+    def _compile_and_store_keys(self, gateway: Enrolled, held: Graph, renewal: Renewal) -> Program:
+        """If the worker at a tunnel's far end stores its key first, that is the key."""
+        for _ in self.gateways:  # each of the others can come first only once
+            program = self._compile(gateway, held, renewal)
+            try:
+                self._keys.save()
+            except IntegrityError:
+                self._keys = Keys(self.store, self._enrolled)
+            else:
+                return program
+        raise GatewayError("the keys of its tunnels cannot be stored.\nApply again.")
+
+
+def _not_enrolled(file: PolicyFile, enrolled: dict[str, Enrolled]) -> Iterator[Problem]:
+    spare = enrolled.keys() - file.gateways.keys()
+    for name, gateway in file.covered.items():
+        if name not in enrolled:
+            mend = suggest(name, spare, "Run `palisade gateway add NAME HOST --user USER`.")
+            yield Problem(file.name, gateway.line, f"gateway {quote(name)} was never added.", mend)
+
+
+def _warning(head: Head, manifest: Manifest) -> str | None:
+    if manifest.tunnels and not head.ike_daemon:
+        return "its IKE daemon is absent, so protected traffic is dropped.\nStart strongSwan there."
+    if head.unconfirmed is None:
+        return "its agent has no confirm timer, so it cannot go back.\nUpgrade the agent."
+    return None
+
+
+def _bound_by_scripts(holding: push.Holding) -> tuple[str, ...]:
+    names = {
+        str(row[column])
+        for key, row in holding.rows.items()
+        if key == BINDINGS or key.table == ENDPOINTS
+        for column in _GROUP_COLUMNS
+        if column in row
+    }
+    return tuple(sorted(name for name in names if not OWN_NAME.fullmatch(name)))
+
+
+def _rule_changes(
+    old: list[DeployedRule], new: list[DeployedRule], is_rewritten: Callable[[DeployedRule], bool]
+) -> Iterator[RuleChange]:
+    gone = {(rule.policy, rule.name): (position, rule) for position, rule in enumerate(old)}
+    common = [gone[key][0] for rule in new if (key := (rule.policy, rule.name)) in gone]
+    in_order = {common[at] for at in longest_rising(common)}
+    for rule in new:
+        position, before = gone.pop((rule.policy, rule.name), (-1, None))
+        if before is None:
+            change = "added"
+        elif before != rule or is_rewritten(rule):
+            change = "changed"
+        elif position not in in_order:
+            change = "moved"
+        else:
+            continue
+        yield RuleChange(change, rule.policy, rule.name, rule.summary)
+    for _, rule in gone.values():
+        yield RuleChange("removed", rule.policy, rule.name, rule.summary)

@@ -1,0 +1,84 @@
+"""The tunnels that a change touches. Each ties the gateway to the one at the far end."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+
+from palisade.graph import Graph
+from palisade.manifest import DeployedTunnel
+from palisade.push import Plan
+from palisade.rows import RULES, SECRET_COLUMN, Key, Row, Rows
+
+_STATIC = "ipsaSaPreconfiguredActionTable"
+
+
+@dataclass(frozen=True)
+class Tie:
+    action: str
+    peer: str
+    protection: str
+    interrupted: bool  # it had SAs to lose, or could have
+    fresh: bool  # it needs new SAs
+
+    def __str__(self) -> str:
+        return f"to {self.peer} with {self.protection}"
+
+
+@dataclass
+class _Half:
+    """One end of a tunnel."""
+
+    settings: Rows = field(default_factory=dict)
+    traffic: Rows = field(default_factory=dict)  # the rules that use it, and their filters
+
+
+def find(plan: Plan, deployed: Mapping[str, DeployedTunnel]) -> list[Tie]:
+    tunnels = {**deployed, **plan.program.manifest.tunnels}
+    if not tunnels or not plan.difference.changes:
+        return []
+    old, new = _halves(plan.held, tunnels), _halves(Graph(plan.program.rows), tunnels)
+    ties = []
+    for name, tunnel in tunnels.items():
+        before, after = old[name], new[name]
+        # A walk cannot read keys. Those are set again, and taken to be the same.
+        rekeyed = any(
+            SECRET_COLUMN in row and row != after.settings.get(key)
+            for key, row in before.settings.items()
+        )
+        remade = _keyless(before.settings) != _keyless(after.settings) or (
+            rekeyed and any(key.table == _STATIC for key in after.settings)
+        )
+        if remade or rekeyed or before.traffic != after.traffic:
+            interrupted, fresh = (remade and bool(half.settings) for half in (before, after))
+            ties.append(Tie(name, tunnel.peer, tunnel.protection, interrupted, fresh))
+    return ties
+
+
+def _halves(graph: Graph, tunnels: Mapping[str, DeployedTunnel]) -> defaultdict[str, _Half]:
+    """Rows that are only staged do not count."""
+
+    def rows_under(unit: Key) -> Rows:
+        return {key: graph.rows[key] for each in graph.reach([unit]) for key in graph.units[each]}
+
+    halves: defaultdict[str, _Half] = defaultdict(_Half)
+
+    @cache
+    def halves_of(action: Key) -> list[_Half]:
+        settings = rows_under(action)
+        names = {str(key.instance[0]) for key in settings} & tunnels.keys()
+        for name in names:
+            halves[name].settings |= settings
+        return [halves[name] for name in names]
+
+    for key, row in graph.rows.items():
+        if key.table == RULES and key in graph.live:
+            action, filter_ = row.get("spdRuleDefAction"), row.get("spdRuleDefFilter")
+            if isinstance(action, Key) and isinstance(filter_, Key):
+                for half in halves_of(action):
+                    half.traffic |= rows_under(filter_) | {key: row}
+    return halves
+
+
+def _keyless(rows: Rows) -> dict[Key, Row]:
+    return {key: row | {SECRET_COLUMN: b""} for key, row in rows.items()}
