@@ -16,7 +16,14 @@ from typing import IO
 from palisade_lab.base import LabError, cache_dir, program
 
 KERNEL_PACKAGE = "linux-image-amd64"
-KERNEL_ARGUMENTS = "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests"
+# Hardening is off, for the emulator's sake. Fixed addresses let it reuse the code that it has
+# translated, and without huge pages a sanitized program does not clear megabytes as it starts.
+KERNEL_ARGUMENTS = (
+    "console=ttyS0 quiet panic=-1 cryptomgr.notests nowatchdog no_timer_check tsc=reliable"
+    " mitigations=off nokaslr norandmaps randomize_kstack_offset=0 init_on_alloc=0"
+    " hardened_usercopy=off audit=0 lsm=capability cgroup_disable=memory"
+    " transparent_hugepage=never rcupdate.rcu_expedited=1"
+)
 MODULE_TREES = ["arch", "crypto", "lib", "net", "fs/9p", "fs/fscache", "fs/netfs", "drivers/virtio"]
 MODULE_FILES = ["drivers/char/virtio_console", "drivers/net/veth", "drivers/net/dummy"]
 BOOT_MODULES = ["virtio_pci", "virtio_console", "9pnet_virtio", "9p"]
