@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 from rich.console import Console
 
-from palisade_bench import change, deployment, forwarding, memory, report, workload
+from palisade_bench import change, deployment, fleet, forwarding, memory, report, workload
 from palisade_bench.backends import BACKENDS
 from palisade_bench.results import BenchError, Measure
 from palisade_lab import Lab, LabError, Node
@@ -23,6 +23,7 @@ EXPERIMENTS = {
     "deployment": ["nftables"],
     "change": list(BACKENDS),
     "memory": list(BACKENDS),
+    "fleet": ["nftables"],
 }
 
 
@@ -35,6 +36,7 @@ EXPERIMENTS = {
     type=click.IntRange(2, 100_000),
     help="Size of the policy whose memory is measured.",
 )
+@click.option("--gateways", default=200, type=click.IntRange(4, 253), help="Size of the fleet.")
 @click.option(
     "--only", multiple=True, type=click.Choice(list(EXPERIMENTS)), help="Run just this; repeatable."
 )
@@ -55,6 +57,7 @@ def main(
     rules: int,
     rounds: int,
     memory_rules: int,
+    gateways: int,
     only: tuple[str, ...],
     backends: tuple[str, ...],
     output: Path,
@@ -66,6 +69,7 @@ def main(
         "packet": partial(forwarding.measure, rules=policy, rounds=short_rounds),
         "deployment": partial(deployment.measure, rules=policy, rounds=rounds),
         "change": partial(change.measure, rules=policy, rounds=short_rounds),
+        "fleet": partial(fleet.measure, size=gateways, rounds=rounds),
         "memory": partial(memory.measure, rules=workload.make_rules(memory_rules - 1)),
     }
     measures: list[Measure] = []

@@ -1,7 +1,6 @@
 """How long a deployment takes, beside a script of snmpset calls, and how many rows it sends."""
 
 import os
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +15,6 @@ from palisade_bench.results import BenchError, Measure, Target, interleave, rati
 from palisade_bench.server import Server
 from palisade_bench.workload import Rule
 from palisade_lab import Gateway, Lab, Network, sites
-from palisade_lab.base import SYSTEM_PATH
 
 GATEWAY = "paris"
 
@@ -83,7 +81,7 @@ class _Trials:
         with self._fresh() as (server, net):
             script = server.directory / "snmpset.sh"
             script.write_text(snmpset_script.render(server.policy, net[GATEWAY]))
-            times = _timed(net[GATEWAY], lambda: _run_script(script))
+            times = _timed(net[GATEWAY], lambda: snmpset_script.run(script))
             workload.confirm_enforced(net, self._rules[-1])
             if rows := server.plan():
                 raise BenchError(f"the script's policy differs from the server's by {rows} rows.")
@@ -118,17 +116,3 @@ def _timed(gateway: Gateway, job: Callable[[], object]) -> _Times:
 def _cpu_seconds(gateway: Gateway, pid: int) -> float:
     user, system = gateway.read(f"/proc/{pid}/stat").split()[13:15]
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
-
-
-def _run_script(script: Path) -> None:
-    private = str(script.parent)  # keeps snmpset from the user's and the system's settings
-    environment = {"PATH": SYSTEM_PATH, "SNMPCONFPATH": private, "SNMP_PERSISTENT_DIR": private}
-    done = subprocess.run(
-        ["sh", script],
-        env=environment,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        text=True,
-    )
-    if done.returncode != 0:
-        raise BenchError(f"snmpset failed:\n{done.stderr}")

@@ -15,7 +15,7 @@ from rich.table import Column, Table
 from palisade_bench.results import Measure
 
 FORMAT_VERSION = 1
-_DECIMALS = {"rows": 0, "MB": 0}
+_DECIMALS = {"rows": 0, "gateways": 0, "MB": 0}
 _VERDICTS = {True: "[green]met", False: "[bold red]missed", None: ""}
 
 

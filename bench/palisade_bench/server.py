@@ -4,8 +4,10 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
+from palisade.services import Login, Services
 from palisade_bench.results import BenchError
 from palisade_lab import Gateway
 
@@ -13,18 +15,20 @@ PALISADE = Path(sys.executable).with_name("palisade")
 
 
 class Server:
-    """Keeps its store and its policy file in `directory`, and manages one gateway."""
+    """Keeps its policy file in `directory`, and its store too, unless a `database` is named."""
 
-    def __init__(self, directory: Path, gateway: Gateway) -> None:
+    def __init__(self, directory: Path, *gateways: Gateway, database: str = "") -> None:
         self.directory = directory
         self.policy = directory / "policy.yaml"
-        self._environment = {
+        self.environment = {
             **{name: text for name, text in os.environ.items() if not name.startswith("PALISADE_")},
             "PALISADE_DATA_DIR": str(directory),
-            "PALISADE_AUTH_PASS": gateway.auth_pass,
-            "PALISADE_PRIV_PASS": gateway.priv_pass,
+            "PALISADE_DATABASE_URL": database,
         }
-        self._run("gateway", "add", gateway.name, gateway.endpoint, "--user", gateway.user)
+        with closing(Services.open(self.environment)) as services:
+            for each in gateways:
+                login = Login(each.user, each.auth_pass.encode(), each.priv_pass.encode())
+                services.add_gateway(each.name, each.endpoint, login)
 
     def apply(self) -> int:
         """Deploys the policy file, and returns how many rows that sent."""
@@ -34,13 +38,21 @@ class Server:
         """How many rows a deployment of the policy file would send."""
         return _rows(self._run("plan", str(self.policy), "--json"))
 
-    def _run(self, *arguments: str) -> str:
-        done = subprocess.run(
-            [PALISADE, *arguments], env=self._environment, capture_output=True, text=True
+    def start(self, *arguments: str) -> subprocess.Popen[str]:
+        return subprocess.Popen(
+            [PALISADE, *arguments],
+            env=self.environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
         )
-        if done.returncode != 0:
-            raise BenchError(f"palisade {arguments[0]} failed:\n{done.stdout}{done.stderr}")
-        return done.stdout
+
+    def _run(self, *arguments: str) -> str:
+        process = self.start(*arguments)
+        stdout, stderr = process.communicate()
+        if process.returncode != 0:
+            raise BenchError(f"palisade {arguments[0]} failed:\n{stdout}{stderr}")
+        return stdout
 
 
 def _rows(report: str) -> int:

@@ -5,6 +5,7 @@ column that has its default; and calls as full as snmpset allows.
 """
 
 import shlex
+import subprocess
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NoReturn
@@ -17,21 +18,59 @@ from palisade.policy.reader import load
 from palisade.rows import BINDINGS, Key, Value
 from palisade.snmp import codec
 from palisade.snmp.varbinds import assignments, encode_index
+from palisade_bench.results import BenchError
 from palisade_lab import Gateway
+from palisade_lab.base import SYSTEM_PATH
 from palisade_lab.snmp import MOST_VARBINDS
 
 VarBind = tuple[str, str, str]  # OID, type letter, value
 
+_NO_ROWS = Graph({BINDINGS: {}})
+
 
 def render(policy: Path, gateway: Gateway) -> str:
     """For a policy without tunnels, and a gateway that has no rows."""
-    empty = Graph({BINDINGS: {}})
-    program = compile_gateway(load(policy), gateway.name, _no_keys, empty, Renewal.NOTHING)
-    difference = diff(empty, Graph(program.rows))
-    command = ["snmpset", *gateway.snmp.options, "-m", "", "-M", "", "-t", "30", gateway.endpoint]
+    return _script([gateway], _NO_ROWS, _compile(policy, gateway, _NO_ROWS))
+
+
+def render_change(first: Path, second: Path, gateways: Sequence[Gateway]) -> tuple[str, str]:
+    """Loops over gateways that all have the first policy: one to the second, and one back."""
+    before = _compile(first, gateways[0], _NO_ROWS)
+    after = _compile(second, gateways[0], before)
+    return _script(gateways, before, after), _script(gateways, after, before)
+
+
+def run(script: Path) -> None:
+    private = str(script.parent)  # keeps snmpset from the user's and the system's settings
+    environment = {"PATH": SYSTEM_PATH, "SNMPCONFPATH": private, "SNMP_PERSISTENT_DIR": private}
+    done = subprocess.run(
+        ["sh", script],
+        env=environment,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+    if done.returncode != 0:
+        raise BenchError(f"snmpset failed:\n{done.stderr}")
+
+
+def _compile(policy: Path, gateway: Gateway, held: Graph) -> Graph:
+    return Graph(compile_gateway(load(policy), gateway.name, _no_keys, held, Renewal.NOTHING).rows)
+
+
+def _script(gateways: Sequence[Gateway], held: Graph, wanted: Graph) -> str:
+    difference = diff(held, wanted)
+    batches = list(_batches([*difference.stage, difference.switch, *difference.sweep]))
     calls = (
-        shlex.join([*command, *(word for varbind in batch for word in varbind)])
-        for batch in _batches([*difference.stage, difference.switch])
+        shlex.join(
+            [
+                *("snmpset", *gateway.snmp.options, "-m", "", "-M", "", "-t", "30"),
+                gateway.endpoint,
+                *(word for varbind in batch for word in varbind),
+            ]
+        )
+        for gateway in gateways
+        for batch in batches
     )
     return "\n".join(["set -e", *calls]) + "\n"
 

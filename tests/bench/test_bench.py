@@ -13,7 +13,7 @@ from palisade_lab import LabError
 
 def small_run(tmp_path, *options):
     output = tmp_path / "bench.json"
-    sizes = ["--rules", "40", "--memory-rules", "40", "--rounds", "1"]
+    sizes = ["--rules", "40", "--memory-rules", "40", "--gateways", "4", "--rounds", "1"]
     run = CliRunner().invoke(main, [*sizes, "--output", str(output), *options])
     assert run.exit_code == 0, run.output
     results = json.loads(output.read_text())
@@ -28,8 +28,10 @@ def test_small_run_reports_every_target(tmp_path):
     assert set(targeted) == {
         *("packet.ratio", "apply.ratio", "rows.changed", "rows.unchanged"),
         *("set.ratio", "set.work_ratio", "memory.resident", "memory.peak", "memory.restart"),
+        *("fleet.ratio", "fleet.growth", "fleet.lost"),
     }
     assert 0 < targeted["rows.changed"]["median"] <= 10
+    assert targeted["fleet.lost"]["samples"] == [0]
     assert targeted["rows.unchanged"]["samples"] == [0]
     assert 1 < targeted["memory.resident"]["median"] <= targeted["memory.peak"]["median"]
 

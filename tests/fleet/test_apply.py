@@ -5,11 +5,10 @@ import random
 
 from palisade.policy import trace
 from palisade.policy.addresses import format_address
-from palisade_lab import Flow
+from palisade_lab import Flow, postgres
 from palisade_lab.rows import ACCEPT, INBOUND, TRUE, bind_interface, group
 from palisade_lab.rows import rule as script_rule
 
-from ..server import postgres
 from ..server.support import numbered_rules, packet, policy, random_packets, random_rule, rule
 from .support import BOTH, FAR, LAN, PARIS
 

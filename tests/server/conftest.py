@@ -1,8 +1,8 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.server.support")
+from palisade_lab import postgres
 
-from . import postgres  # noqa: E402
+pytest.register_assert_rewrite("tests.server.support")
 
 
 @pytest.fixture(scope="session")

@@ -20,6 +20,7 @@ from palisade.cli import (
     keys,
     output,
     serve,
+    worker,
 )
 from palisade.errors import PalisadeError
 
@@ -42,6 +43,6 @@ def main() -> None:
     atexit.register(gc.freeze)
 
 
-for _module in accounts, analysis, deploy, gateways, history, importing, keys, serve:
+for _module in accounts, analysis, deploy, gateways, history, importing, keys, serve, worker:
     for _command in _module.COMMANDS:
         main.add_command(_command)

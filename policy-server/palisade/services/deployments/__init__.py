@@ -6,7 +6,7 @@ steps        what is done at one gateway: stage, switch, check, confirm, revert
 cohorts      which gateways switch together
 conductor    the order of all steps: canaries, waves, going back
 journal      a deployment's progress, in the database
-workers      steps as jobs for other processes
+workers      steps as jobs for other processes, on the queue
 service      what `Services` offers
 reconciler   resuming, catching up and mending, in the background
 """

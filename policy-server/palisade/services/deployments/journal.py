@@ -15,7 +15,7 @@ from palisade.services.reports import DeploymentState, DeploymentStatus, Gateway
 from palisade.services.store import Enrolled
 from palisade_db import Database, models
 from palisade_db.models.base import now
-from palisade_db.models.fleet import Progress, Run
+from palisade_db.models.fleet import Errand, Progress, Run
 
 UNDER_WAY = (Phase.WAITING, Phase.STAGED, Phase.SWITCHING, Phase.CHECKING)
 POSTPONED = (Phase.OFFLINE, Phase.HELD)
@@ -68,6 +68,12 @@ def _mark_pending(session: Session, run: int, revision: int) -> None:
     waiting = select(Progress.gateway_id).filter_by(run_id=run, phase=Phase.WAITING)
     covered = update(models.Gateway).where(models.Gateway.id.in_(waiting))
     session.execute(covered.values(pending_revision=revision))
+
+
+def cancel_errands(database: Database) -> None:
+    """Those of a conductor that died."""
+    with database.transaction() as session:
+        session.execute(delete(Errand))
 
 
 def get(database: Database, number: int) -> Entry:

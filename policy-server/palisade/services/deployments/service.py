@@ -12,7 +12,7 @@ from palisade.errors import PalisadeError, quote, suggest
 from palisade.policy.model import PolicyFile
 from palisade.services import revisions
 from palisade.services.audit import Audit
-from palisade.services.deployments import journal
+from palisade.services.deployments import journal, queue
 from palisade.services.deployments.conductor import Conductor
 from palisade.services.deployments.journal import POSTPONED, UNDER_WAY, Entry, Journal
 from palisade.services.deployments.options import Options
@@ -168,7 +168,14 @@ class Deployments:
             progress(name, words)
 
         conductor = Conductor(planner, book, due, progress)
-        asyncio.run(conductor.run(Steps(planner, tell).take))
+        steps = Steps(planner, tell)
+        journal.cancel_errands(self.store.database)
+        if queue.count_workers(self.store.database):
+            from palisade.services.deployments import workers  # Procrastinate is slow to import
+
+            workers.conduct(conductor, planner, steps, entry.status.id)
+        else:
+            asyncio.run(conductor.run(steps.take))
         self._close(entry, book)
         return tuple(conductor.changes.values())
 

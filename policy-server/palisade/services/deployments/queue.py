@@ -1,0 +1,66 @@
+"""Procrastinate's job queue, in the store's PostgreSQL.
+
+Jobs are disposable: the journal is what lasts. So each release of Procrastinate gets a schema of
+its own, made by the first worker, and none is ever migrated.
+"""
+
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+from sqlalchemy import func, select, text
+
+from palisade_db import Database
+
+if TYPE_CHECKING:
+    from procrastinate import App
+
+HEARTBEAT_SECONDS = 1.0
+STALLED_SECONDS = 10.0
+"""Without a heartbeat for this long, a worker is taken for dead."""
+
+
+def is_possible(database: Database) -> bool:
+    return database.engine.dialect.name == "postgresql"
+
+
+def count_workers(database: Database) -> int:
+    if not is_possible(database) or not _exists(database):
+        return 0
+    alive = text(
+        f"SELECT count(*) FROM {_schema()}.procrastinate_workers"
+        " WHERE last_heartbeat > now() - make_interval(secs => :seconds)"
+    )
+    with database.transaction() as session:
+        return int(session.scalar(alive, {"seconds": STALLED_SECONDS}))
+
+
+def create(database: Database) -> None:
+    from procrastinate.schema import SchemaManager
+
+    with database.lock("queue"):
+        if not _exists(database):
+            script = f"CREATE SCHEMA {_schema()}; SET LOCAL search_path = {_schema()};"
+            with database.transaction() as session:
+                options = {"no_parameters": True}
+                session.connection().exec_driver_sql(
+                    script + SchemaManager.get_schema(), execution_options=options
+                )
+
+
+def app(database: Database) -> "App":
+    from procrastinate import App, PsycopgConnector
+
+    _, settings = database.engine.dialect.create_connect_args(database.engine.url)
+    options = f"{settings.get('options', '')} -c search_path={_schema()}"
+    settings = {**settings, "options": options}
+    return App(connector=PsycopgConnector(kwargs=settings, min_size=1, max_size=4))
+
+
+def _exists(database: Database) -> bool:
+    with database.transaction() as session:
+        return session.scalar(select(func.to_regnamespace(_schema()))) is not None
+
+
+def _schema() -> str:
+    major, minor, *_ = version("procrastinate").split(".")
+    return f"palisade_queue_{major}_{minor}"
