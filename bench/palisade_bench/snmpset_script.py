@@ -55,7 +55,7 @@ def run(script: Path) -> None:
 
 
 def _compile(policy: Path, gateway: Gateway, held: Graph) -> Graph:
-    return Graph(compile_gateway(load(policy), gateway.name, _no_keys, held, Renewal.NOTHING).rows)
+    return Graph(compile_gateway(load(policy), gateway.name, _NoKeys(), held, Renewal.NOTHING).rows)
 
 
 def _script(gateways: Sequence[Gateway], held: Graph, wanted: Graph) -> str:
@@ -75,8 +75,11 @@ def _script(gateways: Sequence[Gateway], held: Graph, wanted: Graph) -> str:
     return "\n".join(["set -e", *calls]) + "\n"
 
 
-def _no_keys(*_: object) -> NoReturn:
-    raise ValueError("the script cannot make tunnels")
+class _NoKeys:
+    def __call__(self, *_: object) -> NoReturn:
+        raise ValueError("the script cannot make tunnels")
+
+    certificate = trust = __call__
 
 
 def _batches(steps: Iterable[Step]) -> Iterator[Sequence[VarBind]]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from palisade.graph import Graph, unit_of
-from palisade.rows import BINDINGS, ENDPOINTS, SECRET_COLUMN, Change, Key, is_ours
+from palisade.rows import BINDINGS, ENDPOINTS, SECRET_COLUMN, WEAK_ALGORITHMS, Change, Key, is_ours
 
 Step = list[Change]
 """Changes that must travel in one PDU."""
@@ -24,9 +24,9 @@ class Difference:
 
 def diff(held: Graph, wanted: Graph) -> Difference:
     difference = Difference()
-    for unit in wanted.reach([BINDINGS]):
+    for unit in wanted.reach([*wanted.bindings, WEAK_ALGORITHMS]):  # the last comes first
         changes = _changes(unit, held, wanted)
-        if changes and unit in held.live and not _only_rekeys(changes):
+        if changes and (unit.table == ENDPOINTS or unit in held.live) and not _only_rekeys(changes):
             difference.switch += changes
         elif changes:
             difference.stage += _steps(changes)
@@ -34,7 +34,9 @@ def diff(held: Graph, wanted: Graph) -> Difference:
     def unwanted(key: Key) -> bool:
         return unit_of(key) not in wanted.units
 
-    leftovers = [unit for unit in held.units if unit not in wanted.units]
+    leftovers = [
+        unit for unit in held.units if unit not in wanted.units and unit != WEAK_ALGORITHMS
+    ]
     kept = set(held.reach(filter(_is_a_scripts, leftovers), unwanted))
     for unit in reversed(held.reach(leftovers, unwanted)):
         if unit not in wanted.units and unit not in kept:
@@ -52,7 +54,7 @@ def script_rows(held: Graph) -> list[Key]:
 
 
 def _is_a_scripts(unit: Key) -> bool:
-    return unit != BINDINGS and unit.table != ENDPOINTS and not is_ours(unit)
+    return unit not in (BINDINGS, WEAK_ALGORITHMS) and unit.table != ENDPOINTS and not is_ours(unit)
 
 
 def _changes(unit: Key, held: Graph, wanted: Graph) -> list[Change]:

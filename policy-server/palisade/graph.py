@@ -12,6 +12,7 @@ _SEGMENTS = "ipsaCredentialSegmentTable"
 _AUTHORITIES = "ipiaIpsecCredMngServiceTable"
 _IDENTITIES = "ipiaIkeIdentityTable"
 _PEERS = "ipsaPeerIdentityTable"
+_ESP, _AH, _IPCOMP = "ipsaEspTransformTable", "ipsaAhTransformTable", "ipsaIpcompTransformTable"
 _PARAMETERS = "ipiaSaNegotiationParametersTable"
 _TRANSFORM_LISTS = "ipiaIpsecTransformsTable"
 
@@ -28,7 +29,9 @@ _NAMES = {
     "spdIngressPolicyGroupName": (GROUPS,),
     "spdEgressPolicyGroupName": (GROUPS,),
     "spdEndGroupName": (GROUPS,),
-    "ipsaSaPreActESPTransformName": ("ipsaEspTransformTable",),
+    "ipsaSaPreActESPTransformName": (_ESP,),
+    "ipsaSaPreActAHTransformName": (_AH,),
+    "ipsaSaPreActIPCompTransformName": (_IPCOMP,),
     "ipsaSaPreActAHSharedSecretName": (_CREDENTIALS,),
     "ipsaSaPreActESPEncSecretName": (_CREDENTIALS,),
     "ipsaSaPreActESPAuthSecretName": (_CREDENTIALS,),
@@ -47,7 +50,7 @@ _NAMES = {
     # It needs the IKE action of that peer too, and ours have their peer's name.
     "ipiaIpsecActPeerGatewayIdName": (_PEERS, "ipiaIkeActionTable"),
     "ipiaIpsecPropTransformsName": (_TRANSFORM_LISTS,),
-    "ipiaIpsecTranTransformName": ("ipsaEspTransformTable",),
+    "ipiaIpsecTranTransformName": (_ESP, _AH, _IPCOMP),
 }
 _NAME_POSITION = {_TRANSFORM_LISTS: 1, _IDENTITIES: 2}  # in the index; elsewhere it is first
 _STATUS_COLUMNS = {table.status.name for table in mib.TABLES.values() if table.status}
@@ -83,11 +86,16 @@ class Graph:
             units[unit_of(key)].append(key)
         self.units: dict[Key, list[Key]] = dict(units)
 
+    @property
+    def bindings(self) -> list[Key]:
+        return [unit for unit in self.units if unit == BINDINGS or unit.table == ENDPOINTS]
+
     @cached_property
     def live(self) -> set[Key]:
         """The units that a binding reaches through active rows: those that judge packets."""
-        roots = [unit for unit in self.units if unit == BINDINGS or unit.table == ENDPOINTS]
-        return set(self.reach(roots, lambda key: _STATUS_COLUMNS.isdisjoint(self.rows[key])))
+        return set(
+            self.reach(self.bindings, lambda key: _STATUS_COLUMNS.isdisjoint(self.rows[key]))
+        )
 
     def reach(
         self, roots: Iterable[Key], through: Callable[[Key], bool] = lambda key: True

@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+NO_MATCH = "no rule matched"
+"""The last rule of a gateway on trial, which counts what the default would drop."""
+
 
 class DeployedRule(NamedTuple):
     policy: str

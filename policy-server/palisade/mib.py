@@ -62,3 +62,9 @@ _DESCRIPTORS = json.loads(files("palisade").joinpath("mib.json").read_bytes())
 OBJECTS = {name: _object(name, entry) for name, entry in _DESCRIPTORS["objects"].items()}
 SCALARS = {name for name, entry in _DESCRIPTORS["objects"].items() if entry["table"] is None}
 TABLES = {name: _table(name, entry) for name, entry in _DESCRIPTORS["tables"].items()}
+
+# As much of IF-MIB as a per-interface binding needs. snmpd itself serves it.
+_IF_INDEX = Object("ifIndex", (1, 3, 6, 1, 2, 1, 2, 2, 1, 1), "integer", "read", {}, {}, 0)
+_IF_DESCR = Object("ifDescr", (1, 3, 6, 1, 2, 1, 2, 2, 1, 2), "text", "read", {}, {}, "")
+_IF_NAME = Object("ifName", (1, 3, 6, 1, 2, 1, 31, 1, 1, 1, 1), "text", "read", {}, {}, "")
+INTERFACES = Table("ifTable", _IF_INDEX.oid[:-2], (_IF_INDEX,), (_IF_DESCR, _IF_NAME), None)

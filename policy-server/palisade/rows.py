@@ -51,6 +51,10 @@ BINDING_COLUMNS = (
     "palisadeEgressStateful",
 )
 
+WEAK_ALGORITHMS = Key("palisadeWeakAlgorithms")
+"""A row that holds this one scalar, and exists while it is true. A script may need it too, so the
+server never turns it off."""
+
 
 class Change(NamedTuple):
     """Creates a row if there is nothing `before`, and destroys it if there is nothing `after`."""

@@ -1,26 +1,22 @@
 """A policy file to the rows of one gateway. Nothing here does I/O, or depends on chance."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from enum import Enum, auto
 
-from palisade.compiler import groups
+from palisade.compiler.bindings import Renewal, bind, root_of
+from palisade.compiler.clauses import clauses_of
+from palisade.compiler.keyring import Keyring
 from palisade.compiler.pool import Pool, generation_of
-from palisade.compiler.rules import RuleRows, compile_rules
-from palisade.compiler.tunnels import Keyring, Tunnels
+from palisade.compiler.rules import RuleRows, Rules
+from palisade.compiler.trial import on_trial
+from palisade.compiler.tunnels import put_tunnels
+from palisade.errors import InvalidError, quote, suggest
 from palisade.graph import Graph
 from palisade.manifest import Manifest
 from palisade.policy.model import PolicyFile
-from palisade.rows import BINDINGS, Rows
+from palisade.rows import Rows
 
-__all__ = ["Keyring", "Program", "Renewal", "compile_gateway"]
-
-
-class Renewal(Enum):
-    """How much is built anew beside the rows in use. Each leaves less to change in one PDU."""
-
-    NOTHING = auto()
-    CHANGES = auto()  # the rules and groups that changed
-    EVERYTHING = auto()
+__all__ = ["Keyring", "Program", "Renewal", "check_interfaces", "compile_gateway"]
 
 
 @dataclass(frozen=True)
@@ -30,22 +26,42 @@ class Program:
 
 
 def compile_gateway(
-    file: PolicyFile, gateway: str, keyring: Keyring, held: Graph, renewal: Renewal
+    file: PolicyFile,
+    gateway: str,
+    keyring: Keyring,
+    held: Graph,
+    renewal: Renewal,
+    *,
+    trial: bool = False,
+    interfaces: Mapping[str, int] | None = None,
 ) -> Program:
-    """`held` is what the gateway has now. It decides names and priorities, but no verdict."""
-    root = str(held.rows.get(BINDINGS, {}).get("spdIngressPolicyGroupName", ""))
-    in_place, anew = renewal is Renewal.NOTHING, renewal is Renewal.EVERYTHING
-    pool = Pool(generation_of(root) ^ anew)
-    tunnels = Tunnels(pool, file, file.gateways[gateway], keyring)
-    rule_rows = RuleRows(pool, held, in_place=in_place)
-    entries, rules = compile_rules(pool, rule_rows, tunnels, file, gateway)
+    """`held` is what the gateway has now. It decides names and priorities, but no verdict.
 
-    tree = groups.build(entries) if anew else groups.rearrange(held, root, entries)
-    ingress, egress = groups.emit(pool, tree, held, in_place=in_place)
-    pool.rows[BINDINGS] = {
-        "spdIngressPolicyGroupName": ingress,
-        "spdEgressPolicyGroupName": egress,
-        "palisadeIngressStateful": "true",
-        "palisadeEgressStateful": "true",
-    }
-    return Program(pool.rows, Manifest(rules, tunnels.finish()))
+    `interfaces` gives the ifIndex of each one that the gateway's rules name.
+    """
+    check_interfaces(file, gateway, interfaces or {})
+    pool = Pool(generation_of(root_of(held)) ^ (renewal is Renewal.EVERYTHING))
+    rules = Rules(pool, RuleRows(pool, held, in_place=renewal is Renewal.NOTHING))
+    for policy in file.policies_of(gateway):
+        for ike_rule in policy.ike_rules:
+            rules.add_ike_rule(policy.name, ike_rule)
+    shares = [
+        (policy.name, rule, clauses_of(pool, file, gateway, rule))
+        for policy, rule in file.rules_of(gateway)
+    ]
+    for share in on_trial(pool, shares) if trial else shares:
+        rules.add(*share)
+    rules.finish(trial=trial)
+    bind(pool, rules.places, interfaces or {}, held, renewal)
+    tunnels = put_tunnels(pool, file, gateway, keyring)
+    return Program(pool.rows, Manifest(rules.deployed, tunnels))
+
+
+def check_interfaces(file: PolicyFile, gateway: str, interfaces: Mapping[str, int]) -> None:
+    if missing := file.interfaces_of(gateway) - interfaces.keys():
+        raise InvalidError(
+            f"it has no interface {quote(min(missing))}.",
+            suggest(
+                min(missing), interfaces, "Create it, or leave this gateway out of the policy."
+            ),
+        )

@@ -1,19 +1,23 @@
 """Sources, destinations and services to filter rows."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import product
+from typing import NamedTuple
 
 from palisade.compiler.pool import Pool
 from palisade.policy.addresses import EVERYWHERE, Span, pack
+from palisade.policy.conditions import Traffic
 from palisade.policy.model import Hosts, Service
 from palisade.policy.ports import EVERY_PORT, Ports
-from palisade.rows import COMPOUND_FILTERS, Key
+from palisade.rows import COMPOUND_FILTERS, Key, Row
 
 TRUE = Key("spdTrueFilter")
 
 # Up to this many classifiers, a rule row for each takes fewer changes to edit than a compound.
 _MAX_ALTERNATIVES = 4
 _ANY_PROTOCOL = 255
+_LONG_LIST = 32  # of spans, from which it pays to build its rows once for all gateways
 
 _RANGES = "palisadeRangeFilterTable"
 _WHOLE_FAMILY = {span.family: span for span in EVERYWHERE.spans}
@@ -24,19 +28,55 @@ _LOCAL = {
 _EVERYTHING = ((EVERYWHERE, EVERYWHERE), (EVERY_PORT,))
 
 
-def compile_filters(pool: Pool, source: Hosts, destination: Hosts, service: Service) -> list[Key]:
-    """Filters of which some is true exactly for that traffic. Empty if there is no such."""
-    families = sorted(source.families & destination.families & service.families)
+class Term(NamedTuple):
+    filter: Key
+    negated: bool = False
+
+
+def compile_filters(pool: Pool, traffic: Traffic, columns: Row | None = None) -> list[Key]:
+    """Filters of which some is true exactly for that traffic. Empty if there is no such.
+
+    `columns` are those of a classifier that must hold too.
+    """
+    source, destination, service = traffic.source, traffic.destination, traffic.service
+    families = tuple(sorted(source.families & destination.families & service.families))
     if not families:
         return []
     if terms := _few_terms(source, destination, service):
-        return [_classifier(pool, *term) for term in terms]
+        return [_classifier(pool, *term, columns) for term in terms]
     factors = (
         _hosts(pool, source, "source", families),
         _hosts(pool, destination, "destination", families),
         _service(pool, service, families),
+        any_packet(pool, families, columns) if columns else TRUE,
     )
-    return [_compound(pool, "and", [factor for factor in factors if factor != TRUE])]
+    return [compound(pool, "and", (Term(factor) for factor in factors if factor != TRUE))]
+
+
+def any_packet(pool: Pool, families: Iterable[int], columns: Row) -> Key:
+    """A filter that asks only what those columns of a classifier do."""
+    wholes = (_WHOLE_FAMILY[family] for family in families)
+    return _either(pool, (_classifier(pool, each, each, EVERY_PORT, columns) for each in wholes))
+
+
+def compound(pool: Pool, logic: str, terms: Iterable[Term]) -> Key:
+    parts = tuple(terms)
+    if not parts:
+        return TRUE
+    if len(parts) == 1 and not parts[0].negated:
+        return parts[0].filter
+    name = pool.name((logic, tuple(part if part.negated else part.filter for part in parts)))
+    key = pool.put(COMPOUND_FILTERS, (name,), {"spdCompFiltLogicType": logic})
+    for priority, (subfilter, negated) in enumerate(parts):
+        row: Row = {"spdSubFiltSubfilter": subfilter}
+        if negated:
+            row["spdSubFiltSubfilterIsNegated"] = "true"
+        pool.rows[Key("spdSubfiltersTable", (name, priority))] = row
+    return key
+
+
+def _either(pool: Pool, filters: Iterable[Key]) -> Key:
+    return compound(pool, "or", map(Term, filters))
 
 
 def _few_terms(
@@ -58,12 +98,29 @@ def _few_terms(
     return terms if len(terms) <= _MAX_ALTERNATIVES else None
 
 
-def _hosts(pool: Pool, hosts: Hosts, field: str, families: list[int]) -> Key:
+def _hosts(pool: Pool, hosts: Hosts, field: str, families: tuple[int, ...]) -> Key:
     if hosts.addresses == EVERYWHERE:
         return TRUE
+    if len(hosts.addresses.spans) >= _LONG_LIST:
+        key, rows = _prebuilt(hosts, field, families, pool.generation)
+        if pool.include(rows):
+            return key
+    return _build_hosts(pool, hosts, field, families)
+
+
+@lru_cache(maxsize=32)
+def _prebuilt(
+    hosts: Hosts, field: str, families: tuple[int, ...], generation: int
+) -> tuple[Key, Pool]:
+    """Each of a thousand spokes needs the same list of them all."""
+    pool = Pool(generation)
+    return _build_hosts(pool, hosts, field, families), pool
+
+
+def _build_hosts(pool: Pool, hosts: Hosts, field: str, families: tuple[int, ...]) -> Key:
     spans = (span for span in hosts.addresses.spans if span.family in families)
     parts = [_span(pool, span, field) for span in spans]
-    return _compound(pool, "or", [*parts, _LOCAL[field]] if hosts.local else parts)
+    return _either(pool, [*parts, _LOCAL[field]] if hosts.local else parts)
 
 
 def _span(pool: Pool, span: Span, field: str) -> Key:
@@ -83,7 +140,7 @@ def _span(pool: Pool, span: Span, field: str) -> Key:
     return Key(_RANGES, (name,))
 
 
-def _service(pool: Pool, service: Service, families: list[int]) -> Key:
+def _service(pool: Pool, service: Service, families: tuple[int, ...]) -> Key:
     if service.ports == (EVERY_PORT,):
         return TRUE
     parts = (
@@ -92,10 +149,12 @@ def _service(pool: Pool, service: Service, families: list[int]) -> Key:
         for family in families
         if family in ports.families
     )
-    return _compound(pool, "or", parts)
+    return _either(pool, parts)
 
 
-def _classifier(pool: Pool, source: Span, destination: Span, ports: Ports) -> Key:
+def _classifier(
+    pool: Pool, source: Span, destination: Span, ports: Ports, columns: Row | None = None
+) -> Key:
     source_length, destination_length = source.prefix_length or 0, destination.prefix_length or 0
     return pool.share_classifier(
         {
@@ -107,16 +166,6 @@ def _classifier(pool: Pool, source: Span, destination: Span, ports: Ports) -> Ke
             "diffServMultiFieldClfrProtocol": ports.protocol or _ANY_PROTOCOL,
             "diffServMultiFieldClfrDstL4PortMin": ports.first,
             "diffServMultiFieldClfrDstL4PortMax": ports.last,
-        }
+        },
+        columns,
     )
-
-
-def _compound(pool: Pool, logic: str, filters: Iterable[Key]) -> Key:
-    parts = tuple(filters)
-    if len(parts) < 2:
-        return parts[0] if parts else TRUE
-    name = pool.name((logic, parts))
-    compound = pool.put(COMPOUND_FILTERS, (name,), {"spdCompFiltLogicType": logic})
-    for priority, part in enumerate(parts):
-        pool.put("spdSubfiltersTable", (name, priority), {"spdSubFiltSubfilter": part})
-    return compound

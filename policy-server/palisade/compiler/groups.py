@@ -50,9 +50,12 @@ def build(members: Sequence[Entry | Group]) -> Group:
     return Group({gap * place: member for place, member in enumerate(members, 1)})
 
 
-def rearrange(held: Graph, root: str, entries: list[Entry]) -> Group:
-    """The groups under `root`, changed so that they hold just `entries`."""
-    old = _read(held, root, set(), depth=0)
+def rearrange(held: Graph, root: str, entries: list[Entry], taken: set[str]) -> Group:
+    """The groups under `root`, changed so that they hold just `entries`.
+
+    `taken` gathers their names, so that no group is made to serve two bindings.
+    """
+    old = _read(held, root, taken, depth=0)
     if old is None:
         return build(entries)
     tree = _refill(old, iter(_assign(list(old.entries()), entries)))
@@ -62,11 +65,12 @@ def rearrange(held: Graph, root: str, entries: list[Entry]) -> Group:
     return tree
 
 
-def emit(pool: Pool, tree: Group, held: Graph, *, in_place: bool) -> Entry:
+def emit(pool: Pool, tree: Group, held: Graph, *, in_place: bool, scope: str = "") -> Entry:
     """Add the rows of `tree`. Unless `in_place`, a group in use that changed gets a new name.
 
     Adding or removing a twin touches all its rows. So a twin stays once it is there, and a tree
-    that is built with a protect rule has twins throughout, ready for the next.
+    that is built with a protect rule has twins throughout, ready for the next. Trees of
+    different `scope` share no group.
     """
     in_use = {unit.instance[0] for unit in held.live if unit.table == GROUPS}
 
@@ -95,7 +99,7 @@ def emit(pool: Pool, tree: Group, held: Graph, *, in_place: bool) -> Entry:
 
         name = group.name
         if name is None or (not in_place and disturbs(name)):
-            name = pool.name((GROUPS, ascii(ingress)), avoid=is_taken)
+            name = pool.name((GROUPS, scope + ascii(ingress)), avoid=is_taken)
         for side, rows in sides(name).items():
             pool.rows.update({Key(GROUPS, (side, at)): row for at, row in rows.items()})
         return Entry(name, max(sides(name)))

@@ -26,13 +26,18 @@ def digest(content: Hashable, size: int) -> bytes:
     return blake2b(ascii(content).encode(), digest_size=size).digest()
 
 
+def _without_defaults(row: Row) -> Row:
+    return {name: value for name, value in row.items() if value != _DEFAULTS[name]}
+
+
 class Pool:
     """The rows made so far for one gateway."""
 
     def __init__(self, generation: int) -> None:
         self.rows: Rows = {}
-        self._generation = generation
+        self.generation = generation
         self._contents: dict[int | str, Hashable] = {}
+        self._included: set[Pool] = set()
 
     def name(self, content: Hashable, avoid: Callable[[str], bool] = lambda name: False) -> str:
         """The name of `content`, and of nothing else in this pool."""
@@ -44,26 +49,42 @@ class Pool:
 
     def put(self, table: str, index: tuple[int | str, ...], row: Row) -> Key:
         key = Key(table, index)
-        self.rows[key] = {name: value for name, value in row.items() if value != _DEFAULTS[name]}
+        self.rows[key] = _without_defaults(row)
         return key
 
-    def share(self, table: str, row: Row) -> str:
-        """Add a row unless there is an equal one, and return its name."""
-        name = self.name((table, *row.values()))
-        self.put(table, (name,), row)
+    def share(self, table: str, row: Row, options: Row | None = None) -> str:
+        """Add a row unless there is an equal one, and return its name.
+
+        `options` are more columns, which leave the name alone while they have their defaults.
+        """
+        given = _without_defaults(options or {})
+        name = self.name((table, *row.values(), *given.items()))
+        self.put(table, (name,), row | given)
         return name
 
-    def share_classifier(self, row: Row) -> Key:
-        content = tuple(row.values())
+    def share_classifier(self, row: Row, more: Row | None = None) -> Key:
+        """Every classifier has the same columns in `row`."""
+        content = (*row.values(), *(more or {}).items())
         for attempt in count():
             number = OWN_CLASSIFIERS.start + self._hash(content, attempt, _ID_BITS)
             if self._claim(number, content):
                 break
-        return self.put(CLASSIFIERS, (number,), row)
+        return self.put(CLASSIFIERS, (number,), row | more if more else row)
+
+    def include(self, other: "Pool") -> bool:
+        """Add the rows of a finished pool, unless one of its names is taken for something else."""
+        if other not in self._included:
+            ours, theirs = self._contents, other._contents
+            if any(ours[name] != theirs[name] for name in ours.keys() & theirs.keys()):
+                return False
+            ours |= theirs
+            self.rows |= other.rows
+            self._included.add(other)
+        return True
 
     def _hash(self, content: Hashable, attempt: int, bits: int) -> int:
         number = int.from_bytes(digest((attempt, content), 4))
-        return self._generation << bits | number >> 32 - bits
+        return self.generation << bits | number >> 32 - bits
 
     def _claim(self, name: int | str, content: Hashable) -> bool:
         return self._contents.setdefault(name, content) == content

@@ -1,31 +1,30 @@
 """The rules that a gateway runs, to rule rows for its two directions."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from palisade.compiler.filters import TRUE, compile_filters
+from palisade.compiler.actions import ACCEPT, DROP, REJECT
+from palisade.compiler.clauses import SELF, Clause
+from palisade.compiler.conditions import lower, source_port_columns
+from palisade.compiler.filters import TRUE, Term, compile_filters, compound
 from palisade.compiler.groups import Entry
 from palisade.compiler.pool import Pool
-from palisade.compiler.tunnels import Tunnels
 from palisade.graph import Graph
-from palisade.manifest import DeployedRule
-from palisade.policy.addresses import Addresses
-from palisade.policy.model import Action, Hosts, PolicyFile, Protect, Rule
+from palisade.manifest import NO_MATCH, DeployedRule
+from palisade.policy.conditions import Condition, Not, SourcePorts, Traffic
+from palisade.policy.model import Action, IkeRule, Rule
 from palisade.rows import RULES, Key, Row
 
-_ACCEPT = {False: Key("spdAcceptAction"), True: Key("spdAcceptActionLog")}
-_DROP = {False: Key("spdDropAction"), True: Key("spdDropActionLog")}
-_SELF = Hosts(Addresses(), local=True)
+INBOUND, OUTBOUND = "inbound", "outbound"
 
 
-class _Clause(NamedTuple):
-    """A part of a rule's traffic that this gateway treats alike."""
+class Place(NamedTuple):
+    """What stands at one point of a gateway's order."""
 
-    role: str  # tells it from the rule's other clauses
-    source: Hosts
-    destination: Hosts
-    ingress: Key
-    egress: Key
+    entry: Entry | None
+    direction: str = ""  # in which `row` takes the entry's place, on `interfaces`
+    interfaces: frozenset[str] = frozenset()
+    row: str = ""
 
 
 class RuleRows:
@@ -39,12 +38,15 @@ class RuleRows:
         self._held = held
         self._in_place = in_place
 
-    def put(self, identity: Hashable, description: str, filter_: Key, action: Key) -> str:
+    def put(self, identity: Hashable, description: str, filter_: Key, action: Key | None) -> str:
+        """With no action, the row only keeps a place: the two directions have the same shape."""
         row: Row = {
             "spdRuleDefDescription": description,
             "spdRuleDefFilter": filter_,
-            "spdRuleDefAction": action,
+            "spdRuleDefAction": action or DROP[False],
         }
+        if action is None:
+            row["spdRuleDefAdminStatus"] = "disabled"
         name = self._name(identity, row)
         self._pool.put(RULES, (name,), row)
         return name
@@ -61,82 +63,116 @@ class RuleRows:
         return spare or name
 
 
-def compile_rules(
-    pool: Pool, rows: RuleRows, tunnels: Tunnels, file: PolicyFile, gateway: str
-) -> tuple[list[Entry], list[DeployedRule]]:
-    """Both directions get the same filters in the same order, so one walk can answer both."""
-    entries = []
-    deployed = []
-    for policy, rule in file.rules_of(gateway):
-        counted = []
-        for role, source, destination, ingress, egress in _clauses(rule, gateway, tunnels):
-            filters = compile_filters(pool, source, destination, rule.service)
-            for number, filter_ in enumerate(filters):
-                identity = policy.name, rule.name, role, number
-                first = second = rows.put(identity, rule.name, filter_, ingress)
-                if egress != ingress:
-                    second = rows.put((*identity, "egress"), rule.name, filter_, egress)
-                entries.append(Entry(first, second))
-                # A tunnel's packets all meet the protecting half; only some meet the other.
-                counted.append(second if ingress in _ACCEPT.values() else first)
-        deployed.append(_describe(policy.name, rule, tuple(counted)))
-    if not entries:  # an empty group cannot be bound
-        name = rows.put((), "no rules", TRUE, _DROP[False])
-        entries.append(Entry(name, name))
-    return entries, deployed
+class Rules:
+    """A gateway's order. Where they can, both directions get the same filters, so that one walk
+    can answer both.
+    """
+
+    def __init__(self, pool: Pool, rows: RuleRows) -> None:
+        self.places: list[Place] = []
+        self.deployed: list[DeployedRule] = []
+        self._pool = pool
+        self._rows = rows
+
+    def add(self, policy: str, rule: Rule, clauses: Sequence[Clause]) -> None:
+        add = self._add_on_interfaces if rule.in_interfaces or rule.out_interfaces else self._add
+        counted = [
+            name
+            for clause in clauses
+            for number, filter_ in enumerate(self._filters(clause.traffic, clause.conditions))
+            for name in add((policy, rule.name, clause.role, number), rule, clause, filter_)
+        ]
+        self.deployed.append(
+            DeployedRule(
+                policy,
+                rule.name,
+                rule.source.text,
+                rule.destination.text,
+                _qualified(rule.service.text, rule.condition_text),
+                rule.action.value,
+                rule.protect.protection.name if rule.protect else None,
+                rule.log,
+                tuple(counted),
+            )
+        )
+
+    def add_ike_rule(self, policy: str, rule: IkeRule) -> None:
+        """On ingress the peer is the source, and a rejection in either direction holds."""
+        filter_ = compound(self._pool, "and", [lower(rule.condition, self._pool)])
+        action = ACCEPT[False] if rule.allow else REJECT[rule.log]
+        name = self._rows.put((policy, rule.name, "ike"), rule.name, filter_, action)
+        twin = self._rows.put((policy, rule.name, "ike", "egress"), rule.name, filter_, None)
+        self.places.append(Place(Entry(name, twin)))
+        service, verdict = (
+            _qualified("IKE", rule.condition_text),
+            "allow" if rule.allow else "reject",
+        )
+        self.deployed.append(
+            DeployedRule(
+                policy, rule.name, "any", "self", service, verdict, None, rule.log, (name,)
+            )
+        )
+
+    def finish(self, *, trial: bool) -> None:
+        if trial:
+            name = self._rows.put((NO_MATCH,), NO_MATCH, TRUE, ACCEPT[True])
+            self.deployed.append(
+                DeployedRule(
+                    "", NO_MATCH, "any", "any", "any", Action.DROP.value, None, True, (name,)
+                )
+            )
+        elif not any(place.entry for place in self.places):  # an empty group cannot be bound
+            name = self._rows.put((), "no rules", TRUE, DROP[False])
+        else:
+            return
+        self.places.append(Place(Entry(name, name)))
+
+    def _filters(self, traffic: Traffic, conditions: Sequence[Condition]) -> list[Key]:
+        columns = None
+        if conditions and isinstance(conditions[0], SourcePorts):  # spares a compound filter
+            columns, conditions = source_port_columns(conditions[0]), conditions[1:]
+        filters = compile_filters(self._pool, traffic, columns)
+        return [self._narrowed(each, conditions) for each in filters] if conditions else filters
+
+    def _narrowed(self, filter_: Key, conditions: Sequence[Condition]) -> Key:
+        terms = [Term(filter_), *(lower(condition, self._pool) for condition in conditions)]
+        return compound(self._pool, "and", (term for term in terms if term != Term(TRUE)))
+
+    def _add(
+        self, identity: tuple[Hashable, ...], rule: Rule, clause: Clause, filter_: Key
+    ) -> Iterator[str]:
+        """Gives the row that counts its packets."""
+        first = second = self._rows.put(identity, rule.name, filter_, clause.ingress)
+        if clause.egress != clause.ingress:
+            second = self._rows.put((*identity, "egress"), rule.name, filter_, clause.egress)
+        self.places.append(Place(Entry(first, second)))
+        # A tunnel's packets all meet the protecting half; only some meet the other.
+        if clause.ingress:
+            yield second if clause.ingress in ACCEPT.values() else first
+
+    def _add_on_interfaces(
+        self, identity: tuple[Hashable, ...], rule: Rule, clause: Clause, filter_: Key
+    ) -> Iterator[str]:
+        """The direction that knows the interface decides. The other must let that stand."""
+        arriving = bool(rule.in_interfaces)
+        own, other = (
+            (clause.ingress, clause.egress) if arriving else (clause.egress, clause.ingress)
+        )
+        name = self._rows.put((*identity, "interface"), rule.name, filter_, own)
+        entry = None
+        if other and other not in DROP.values():
+            # The gateway's own traffic meets only that other direction.
+            forwarded = Not(Traffic(source=SELF) if arriving else Traffic(destination=SELF))
+            other = ACCEPT[False] if other in ACCEPT.values() else other
+            half = self._rows.put(
+                (*identity, "other"), rule.name, self._narrowed(filter_, [forwarded]), other
+            )
+            blank = self._rows.put((*identity, "blank"), rule.name, filter_, None)
+            entry = Entry(blank, half) if arriving else Entry(half, blank)
+        interfaces = rule.in_interfaces or rule.out_interfaces
+        self.places.append(Place(entry, INBOUND if arriving else OUTBOUND, interfaces, name))
+        yield name
 
 
-def _clauses(rule: Rule, gateway: str, tunnels: Tunnels) -> Iterator[_Clause]:
-    if rule.protect:
-        yield from _tunnel_clauses(rule, rule.protect, gateway, tunnels)
-        yield from _guards(rule, rule.protect, gateway)
-    else:
-        action = (_ACCEPT if rule.action is Action.ACCEPT else _DROP)[rule.log]
-        yield _Clause("", rule.source, rule.destination, action, action)
-
-
-def _tunnel_clauses(
-    rule: Rule, protect: Protect, gateway: str, tunnels: Tunnels
-) -> Iterator[_Clause]:
-    accept = _ACCEPT[rule.log]
-    near, far = protect.near, protect.far
-    for sending, own, other in (True, near, far), (False, far, near):
-        here = own.parts.get(gateway)
-        if here is None:
-            continue
-        for peer, there in other.parts.items():
-            if peer != gateway and here.families & there.families & rule.service.families:
-                tunnel = tunnels.use(peer, protect.protection, here, there)
-                if sending:
-                    yield _Clause(f"to {peer}", Hosts(here), Hosts(there), accept, tunnel)
-                else:
-                    yield _Clause(f"from {peer}", Hosts(there), Hosts(here), tunnel, accept)
-
-
-def _guards(rule: Rule, protect: Protect, gateway: str) -> Iterator[_Clause]:
-    """Drop what the rule matches but no tunnel of this gateway carries, before a later accept."""
-    drop = _DROP[rule.log]
-    sources, destinations = (
-        Hosts(end.addresses - end.parts.get(gateway, Addresses()))
-        for end in (protect.near, protect.far)
-    )
-    yield _Clause("transit", sources, destinations, drop, drop)
-    # Peers know this gateway by one address. It may have others.
-    if rule.source.local:
-        yield _Clause("own source", _SELF, destinations, drop, drop)
-    if rule.destination.local:
-        yield _Clause("own destination", sources, _SELF, drop, drop)
-
-
-def _describe(policy: str, rule: Rule, rows: tuple[str, ...]) -> DeployedRule:
-    return DeployedRule(
-        policy,
-        rule.name,
-        rule.source.text,
-        rule.destination.text,
-        rule.service.text,
-        rule.action.value,
-        rule.protect.protection.name if rule.protect else None,
-        rule.log,
-        rows,
-    )
+def _qualified(service: str, condition: str) -> str:
+    return f"{service} ({condition})" if condition else service

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from palisade.errors import Problem, quote
 from palisade.policy import routes
 from palisade.policy.agreement import describe
-from palisade.policy.model import Action, Auth, Hosts, Policy, PolicyFile, Protection, Rule
+from palisade.policy.conditions import Traffic
+from palisade.policy.identities import Identity
+from palisade.policy.model import Action, Auth, Gateway, Hosts, Policy, PolicyFile, Protection, Rule
 
 
 def conflicts(file: PolicyFile) -> Iterator[Problem]:
@@ -16,11 +18,12 @@ def conflicts(file: PolicyFile) -> Iterator[Problem]:
         yield from _tunnels(file)
 
 
-def may_overlap(one: Rule, other: Rule) -> bool:
+def may_overlap(one: Rule | Traffic, other: Rule | Traffic) -> bool:
     """False only if no packet matches both. It looks at addresses and services alone."""
 
     def meet(a: Hosts, b: Hosts) -> bool:
-        return a.local or b.local or bool(a.addresses & b.addresses)
+        fewer, more = sorted((a.addresses, b.addresses), key=lambda each: len(each.spans))
+        return a.local or b.local or bool(fewer & more)
 
     return (
         any(a.overlaps(b) for a in one.service.ports for b in other.service.ports)
@@ -60,7 +63,7 @@ def _interfaces(file: PolicyFile) -> Iterator[Problem]:
 
 
 def _identities(file: PolicyFile) -> Iterator[Problem]:
-    holders = {}
+    holders: dict[Identity | None, Gateway] = {}
     for peer in file.peers.values():
         if peer.identity and peer.identity in holders:
             cause = f"{describe(peer)}: {describe(holders[peer.identity])} has the same identity."

@@ -152,10 +152,10 @@ def _neighbours(protect: Protect, service: Service) -> list[tuple[str, str]]:
 
 
 def _check_selectors(end: Gateway, protect: Protect) -> None:
+    relays = protect.topology and protect.topology.spoke_to_spoke
     if protect.protection.transport:
         own = Addresses.single(end.address)
         parts = (side.parts.get(end.name, own) for side in (protect.near, protect.far))
-        relays = protect.topology and protect.topology.spoke_to_spoke
         if relays or end.backup or any(part != own for part in parts):
             raise InvalidError(
                 f"transport mode carries only the traffic of {quote(end.name)} itself.",
@@ -167,4 +167,10 @@ def _check_selectors(end: Gateway, protect: Protect) -> None:
             f"the networks of {quote(end.name)} make more than {MAX_SELECTORS - 1} prefixes, "
             "which is too many for a tunnel.",
             "List fewer, wider networks.",
+        )
+    elif relays and end.name == protect.hub and len(protect.beyond_hub.prefixes()) >= MAX_SELECTORS:
+        raise InvalidError(
+            f"what the hub relays makes more than {MAX_SELECTORS - 1} prefixes, which is too many "
+            "for a tunnel.",
+            "Cover the gateways' own addresses in the topology's summary.",
         )

@@ -134,6 +134,12 @@ class Protect:
     def hub(self) -> str | None:
         return self.topology.hub if self.topology else None
 
+    @cached_property
+    def beyond_hub(self) -> Addresses:
+        """The hub's selectors in a tunnel that carries traffic from spoke to spoke."""
+        summary = self.topology.summary if self.topology else Addresses()
+        return summary | self.near.addresses | self.far.addresses
+
 
 @dataclass(frozen=True, slots=True)
 class Rule:

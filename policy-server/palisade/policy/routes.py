@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from palisade.policy.addresses import Addresses
 from palisade.policy.agreement import agree
-from palisade.policy.model import End, Gateway, PolicyFile, Protect, Protection, Rule
+from palisade.policy.model import End, Gateway, PolicyFile, Protect, Protection, Rule, Service
 
 
 class Hop(NamedTuple):
@@ -67,14 +67,15 @@ def legs(rule: Rule, gateway: str) -> Iterator[Leg]:
         (True, protect.near, protect.far),
         (False, protect.far, protect.near),
     ):
-        for leg in _legs_one_way(protect, gateway, own, other, outbound=outbound):
+        for leg in _legs_one_way(protect, rule.service, gateway, (own, other), outbound=outbound):
             if leg.local.families & leg.remote.families & rule.service.families:
                 yield leg
 
 
 def _legs_one_way(
-    protect: Protect, gateway: str, own: End, other: End, *, outbound: bool
+    protect: Protect, service: Service, gateway: str, ends: tuple[End, End], *, outbound: bool
 ) -> Iterator[Leg]:
+    own, other = ends
     hub, here = protect.hub, own.parts.get(gateway)
     relays = protect.topology is not None and protect.topology.spoke_to_spoke
     if hub is None or hub == gateway:
@@ -84,16 +85,18 @@ def _legs_one_way(
         if relays:
             spokes = own.addresses - (here or Addresses())
             for peer, there in other.parts.items():
-                if peer != gateway and _has_other_spoke(own, gateway, peer):
+                if peer != gateway and _has_other_spoke(own, (gateway, peer), there, service):
                     yield Leg(peer, outbound, spokes, there, relayed=True)
-    elif here and relays and _has_other_spoke(other, hub, gateway):
+    elif here and relays and _has_other_spoke(other, (hub, gateway), here, service):
         yield Leg(hub, outbound, here, other.addresses, relayed=True)
     elif here and hub in other.parts:
         yield Leg(hub, outbound, here, other.parts[hub])
 
 
-def _has_other_spoke(end: End, hub: str, spoke: str) -> bool:
-    return any(name not in (hub, spoke) for name in end.parts)
+def _has_other_spoke(end: End, pair: tuple[str, str], part: Addresses, service: Service) -> bool:
+    """Whether `part` has traffic with a site at `end` that is neither of the pair."""
+    families = part.families & service.families
+    return any(name not in pair and families & each.families for name, each in end.parts.items())
 
 
 def roles(file: PolicyFile, gateway: str) -> tuple[str, ...]:
@@ -145,6 +148,6 @@ def tunnels(file: PolicyFile) -> list[Tunnel]:
 def _selectors(protect: Protect, end: Gateway, used: Addresses, *, relayed: bool) -> Addresses:
     if protect.protection.transport:
         return used
-    if relayed and protect.topology and end.name == protect.hub:
-        return protect.topology.summary
+    if relayed and end.name == protect.hub:
+        return protect.beyond_hub
     return end.networks | used  # beyond its networks, a rule can name only its address

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from palisade import mib
 from palisade.errors import printable
-from palisade.rows import BINDING_COLUMNS, BINDINGS, Key, Row, Rows
+from palisade.rows import BINDING_COLUMNS, BINDINGS, WEAK_ALGORITHMS, Key, Row, Rows
 from palisade.snmp import codec, varbinds
 from palisade.snmp.codec import VarBind
 from palisade.snmp.errors import AgentAbsentError, CredentialsError, GatewayError, MalformedError
@@ -123,12 +123,13 @@ class Agent:
     async def walk(self, table: mib.Table, columns: Sequence[mib.Object] = ()) -> Rows:
         """The rows of a table, with all its columns unless some are given."""
         rows: defaultdict[bytes, Row] = defaultdict(dict)
-        cursors = {column: OIDS[column.name] for column in columns or table.columns}
+        cursors = {column: codec.encode_oid(column.oid) for column in columns or table.columns}
+        prefixes = dict(cursors)
         repetitions = 2  # what runs past the end of a small table is wasted
         while cursors:
             found = await self._read_on(list(cursors.values()), repetitions)
             for column, varbind in zip(cycle(list(cursors)), found):
-                prefix = OIDS[column.name]
+                prefix = prefixes[column]
                 if varbind.tag == codec.END_OF_MIB_VIEW or not varbind.oid.startswith(prefix):
                     cursors.pop(column, None)
                 elif column in cursors:
@@ -147,12 +148,23 @@ class Agent:
         first = columns[0] if columns else mib.TABLES[name].columns[0].name
         return {key: row for key, row in rows.items() if first in row and len(row) == len(served)}
 
+    async def interfaces(self) -> dict[str, int]:
+        """The ifIndex of each name. snmpd answers this, and may be a few seconds behind."""
+        rows = await self.walk(mib.INTERFACES)
+        # A view may hide ifName. ifDescr is the same, but for a PCI card, where it is the model.
+        return {
+            str(row.get("ifName") or row.get("ifDescr")): int(key.instance[0])
+            for key, row in rows.items()
+        }
+
     async def read_bindings(self) -> Row:
         return _without_defaults(await self.get(*BINDING_COLUMNS))
 
     async def read_rows(self) -> Rows:
         """Every row that can be set. Secrets read as empty."""
         rows = {BINDINGS: await self.read_bindings()}
+        if weak := _without_defaults(await self.get(optional=[WEAK_ALGORITHMS.table])):
+            rows[WEAK_ALGORITHMS] = weak
         tables = {OIDS[table.status.name]: table for table in mib.TABLES.values() if table.status}
         del tables[OIDS["palisadeKeyRowStatus"]]  # the gateway's own keys are not policy
         statuses, at_once = list(tables), SMALLEST_PDU // (2 * _TYPICAL_VARBIND)

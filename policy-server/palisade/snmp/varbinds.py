@@ -27,6 +27,8 @@ _ENTRIES = {codec.encode_oid((*table.oid, 1)): table for table in mib.TABLES.val
 _ENTRY_SIZES = sorted({len(oid) for oid in _ENTRIES})
 _SCALARS = {OIDS[name] + index: Key(name) for name in mib.SCALARS for index in (b"", SCALAR_INDEX)}
 _STATUS = {name: table.status.name for name, table in mib.TABLES.items() if table.status}
+# A row leaves out a column that is zero, but these have no default and must be set.
+_ZEROS: dict[str, Row] = {"spdIpOffsetFilterTable": {"spdIpOffFiltOffset": 0}}
 
 
 def encode_change(change: Change) -> bytes:
@@ -39,10 +41,12 @@ def assignments(change: Change) -> Row:
     key, before, after = change
     if after is None:
         return {_STATUS[key.table]: "destroy"}
-    if before is None:
-        return after | {_STATUS[key.table]: "createAndGo"}
-    reset = {name: DEFAULTS[name] for name in before if name not in after}
-    return reset | {name: value for name, value in after.items() if before.get(name) != value}
+    if before is None and key.instance:
+        return _ZEROS.get(key.table, {}) | after | {_STATUS[key.table]: "createAndGo"}
+    reset = {name: DEFAULTS[name] for name in before or () if name not in after}
+    return reset | {
+        name: value for name, value in after.items() if (before or {}).get(name) != value
+    }
 
 
 def encode_value(name: str, value: Value, index: bytes = SCALAR_INDEX) -> bytes:

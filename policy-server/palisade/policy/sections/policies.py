@@ -103,7 +103,9 @@ class Policies:
         name = entry.get("name", _name, "")
         action = entry.get("action", read_action, Action.DROP)
         topology = entry.get("via", self._sites.topologies.use, None)
-        protection = entry.get("with", self._protections.use, topology and topology.protection)
+        protection = entry.get(
+            "with", self._protections.use, topology.protection if topology else None
+        )
         usual = self._members(topology, protection) if topology else ANY_HOST
         traffic = Traffic(
             entry.get("from", self._objects.hosts, usual),
@@ -127,10 +129,22 @@ class Policies:
             check_families(traffic)
             _check_action(action, protection, entry.fields)
             _check_narrowing(action, condition, arrives, leaves)
-            protect = protection and self._protect(traffic, protection, topology, scope.gateways)
+            protect = (
+                self._protect(traffic, protection, topology, scope.gateways) if protection else None
+            )
         return Rule(
-            *(name, node.line, traffic.source, traffic.destination, traffic.service, action, log),
-            *(protect, condition, _phrase(words), arrives, leaves),
+            name,
+            node.line,
+            traffic.source,
+            traffic.destination,
+            traffic.service,
+            action,
+            log,
+            protect,
+            condition,
+            _phrase(words),
+            arrives,
+            leaves,
         )
 
     def _members(self, topology: Topology, protection: Protection | None) -> Hosts:

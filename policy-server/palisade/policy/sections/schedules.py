@@ -20,6 +20,7 @@ _MONTHS = (
 _TIME = r"([01]?[0-9]|2[0-4]):([0-5][0-9])(?::([0-5][0-9]))?"
 _HOURS = re.compile(f"{_TIME} *- *{_TIME}")
 _ZONE = re.compile(r"[A-Z][A-Za-z0-9/_+-]{0,63}")
+_ALL_DAY: tuple[tuple[int, int], ...] = ((0, DAY),)
 _YEARS = range(1970, 2106)  # the kernel's clock
 
 
@@ -27,8 +28,8 @@ def read_schedule(entry: Subject, name: str, node: Node) -> Schedule:
     entry.open(node, vocabulary.SCHEDULE)
     days = entry.get("days", partial(_cycle, names=_DAYS), frozenset(range(len(_DAYS))))
     months = entry.get("months", partial(_cycle, names=_MONTHS), frozenset(range(len(_MONTHS))))
-    hours = entry.get("hours", partial(fields.each, parse=_hours), ((0, DAY),))
-    dates = entry.get("dates", partial(fields.each, parse=_dates), ())
+    hours = entry.get("hours", partial(fields.each, parse=_hours), _ALL_DAY)
+    dates = entry.get("dates", partial(fields.each, parse=_dates), tuple[range, ...]())
     start = entry.get("start", partial(fields.parsed, parse=_wall_time), None)
     end = entry.get("end", partial(fields.parsed, parse=_last_second), None)
     zone = entry.get("zone", partial(fields.parsed, parse=_zone), "UTC")

@@ -131,8 +131,17 @@ class Sites:
         given = (entry.fields.get(key) for key in ("address", "public_address"))
         dynamic = any(each and fields.text(each).lower() == _DYNAMIC for each in given)
         return Gateway(
-            *(name, node.line, address, public, self._objects.networks.get(name)),
-            *(dynamic, external, identity, authority, backup, supports),
+            name,
+            node.line,
+            address,
+            public,
+            self._objects.networks.get(name),
+            dynamic,
+            external,
+            identity,
+            authority,
+            backup,
+            supports,
         )
 
     def _check_backup(self, name: str, taken: set[str]) -> None:
@@ -154,21 +163,26 @@ class Sites:
         members = self._members[name]
         if members is None:
             raise AlreadyReportedError
-        shape = Shape(
-            entry.get("type", partial(fields.choice, words=tuple(Shape)), Shape.FULL_MESH)
-        )
+        kind = entry.get("type", partial(fields.choice, words=tuple(Shape)), "")
         hub = entry.get("hub", self.end, None)
         relays = entry.get("spoke_to_spoke", fields.flag, False)
         summary = entry.get("summary", self._objects.addresses, None)
         protection = entry.get("with", protections.use, None)
         entry.finish()
+        shape = Shape(kind)
         with fields.at(node.line):
             _check_shape(shape, members, entry.fields)
             if relays:
                 summary = _summary(self._objects.networks.get(name), summary)
         return Topology(
-            *(name, node.line, shape, members, hub.name if hub else None),
-            *(relays, summary or Addresses(), protection),
+            name,
+            node.line,
+            shape,
+            members,
+            hub.name if hub else None,
+            relays,
+            summary or Addresses(),
+            protection,
         )
 
 

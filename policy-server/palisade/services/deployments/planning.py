@@ -7,9 +7,9 @@ from functools import partial
 from sqlalchemy.exc import IntegrityError
 
 from palisade import push
-from palisade.compiler import Program, Renewal, compile_gateway
+from palisade.compiler import Program, Renewal, check_interfaces, compile_gateway
 from palisade.differ import script_rows
-from palisade.errors import PolicyError, Problem, quote, suggest
+from palisade.errors import InvalidError, PolicyError, Problem, quote, suggest
 from palisade.graph import Graph
 from palisade.manifest import DeployedRule, Manifest
 from palisade.policy import checks
@@ -86,8 +86,8 @@ class Planner:
                 "it enforces a script's policy, and a trial would pass what that drops.\n"
                 "Apply without --trial, or run `palisade gateway release` first."
             )
-        compile_ = self._compile if dry else self._compile_and_store_keys
-        work = push.Push(before, partial(compile_, gateway), say)
+        compile_ = partial(self._compile, gateway, await self._interfaces(gateway, agent))
+        work = push.Push(before, compile_ if dry else partial(self._store_keys, compile_), say)
         plan, deployed = work.plan, self.store.manifest(gateway)
         manifest = plan.program.manifest
 
@@ -109,13 +109,26 @@ class Planner:
         )
         return Proposal(work, change, tied)
 
-    def _compile(self, gateway: Enrolled, held: Graph, renewal: Renewal) -> Program:
-        return compile_gateway(self.file, gateway.name, self._keys, held, renewal)
+    async def _interfaces(self, gateway: Enrolled, agent: Agent) -> dict[str, int]:
+        interfaces = await agent.interfaces() if self.file.interfaces_of(gateway.name) else {}
+        try:
+            check_interfaces(self.file, gateway.name, interfaces)
+        except InvalidError as error:
+            raise GatewayError(str(error)) from None
+        return interfaces
 
-    def _compile_and_store_keys(self, gateway: Enrolled, held: Graph, renewal: Renewal) -> Program:
+    def _compile(
+        self, gateway: Enrolled, interfaces: dict[str, int], held: Graph, renewal: Renewal
+    ) -> Program:
+        trial = self.options.tries(gateway)
+        return compile_gateway(
+            self.file, gateway.name, self._keys, held, renewal, trial=trial, interfaces=interfaces
+        )
+
+    def _store_keys(self, compile_: push.Compile, held: Graph, renewal: Renewal) -> Program:
         """If the worker at a tunnel's far end stores its key first, that is the key."""
         for _ in self.gateways:  # each of the others can come first only once
-            program = self._compile(gateway, held, renewal)
+            program = compile_(held, renewal)
             try:
                 self._keys.save()
             except IntegrityError:
