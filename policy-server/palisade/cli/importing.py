@@ -1,6 +1,7 @@
 """Commands that translate other tools' files."""
 
 import dataclasses
+import glob
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -83,6 +84,18 @@ def iptables(
 
 @import_.command()
 @file_argument
+@_gateway_option
+@click.option("--address", help="The gateway's own, for connections that have no local_addrs.")
+@json_option
+def swanctl(file: Path, gateway: str, address: str | None, as_json: bool) -> None:
+    """Translate the connections of a swanctl.conf, and of the files that it includes."""
+    from palisade.importers.swanctl import translate
+
+    _print(translate(_read(file), gateway=gateway, address=address, includer=_included), as_json)
+
+
+@import_.command()
+@file_argument
 @click.option(
     "--kind",
     type=click.Choice(["gateways", "networks"]),
@@ -124,6 +137,13 @@ def _read(path: Path) -> "Source":
         raise PalisadeError(
             f"{printable(str(path))}: {error.strerror}.\nGive the path of the file to import."
         ) from None
+
+
+def _included(pattern: str, including: str) -> Iterator["Source"]:
+    folder = Path(including).parent
+    for name in sorted(glob.glob(pattern, root_dir=folder)) if pattern.isprintable() else ():
+        if (folder / name).is_file():
+            yield _read(folder / name)
 
 
 def _print(imported: "Imported", as_json: bool) -> None:

@@ -57,7 +57,7 @@ def translate(source: Source, *, kind: str | None = None) -> Imported:
         report.warning(sheet.header, cause, f"It means nothing in this list of {kind}.")
     entries: dict[str, _Entry] = {}
     for place, cells in sheet.rows:
-        row = defaultdict(list)
+        row = defaultdict[str, list[str]](list)
         for column, cell in cells:
             if column not in unread:
                 row["networks" if (kind, column) == ("networks", "address") else column] += [cell]

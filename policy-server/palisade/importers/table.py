@@ -11,7 +11,7 @@ from palisade.importers.source import Place, Report, Source, read_lines, start_o
 MAX_TITLE = 100  # lines above the header
 
 _DELIMITERS = ",;\t|"
-_NOISE = re.compile(r"\([^()]*\)|[\W_]+")
+_NOISE = re.compile(r"\([^()]*\)|[\W_]")
 
 
 @dataclass(frozen=True)
@@ -35,10 +35,14 @@ def read(source: Source, meanings: Mapping[str, str], report: Report) -> Table:
             report.warning(header, cause, "If it should be read, give it a known heading.")
     rows = []
     for place, cells in records:
-        if any(cells[len(columns) :]):
+        if cells[0].startswith("# "):
+            report.warning(
+                place, "this row is taken as a comment.", 'To import it, remove the "#".'
+            )
+        elif any(cells[len(columns) :]):
             cause = f"this row has {len(cells)} cells, and the header has {len(columns)}."
             report.error(place, cause, f"Quote a cell that holds {quote(delimiter)}.")
-        elif cells != headings and not cells[0].startswith("# "):
+        elif cells != headings:
             filled = [
                 (key, cell) for key, cell in zip(columns, cells, strict=False) if key and cell
             ]

@@ -17,6 +17,7 @@ DEFAULT_GATEWAY = "gateway"
 _PLAIN = re.compile(
     r"[A-Za-z][\w./-]*|\d+(\.\d+){3}[\d./-]*|(0|[1-9]\d*)(-\d+|[smhd]|[KMG]B)?", re.ASCII
 )
+_OTHER_LINE = re.compile(r", on line \d+| \(line \d+\)")  # of a file that the user never sees
 _NOT_TEXT = {"y", "n", "yes", "no", "on", "off", "true", "false", "null"}  # to other YAML readers
 
 
@@ -70,7 +71,8 @@ class Writer:
         self._origins.append(origin)
 
     def _traced(self, problem: Problem) -> Problem:
-        return self._origins[problem.line - 1].problem(problem.cause, problem.mend)
+        cause, mend = (_OTHER_LINE.sub("", words) for words in (problem.cause, problem.mend))
+        return self._origins[problem.line - 1].problem(cause, mend)
 
 
 class Names:

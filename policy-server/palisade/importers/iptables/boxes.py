@@ -84,7 +84,7 @@ class Algebra:
         for at, (ours, shared) in enumerate(zip(one, both, strict=True)):
             if ours != shared:
                 self._spend(1 + len(ours.spans) // 4)
-                yield Box(*both[:at], ours - shared, *one[at + 1 :])
+                yield Box._make((*both[:at], ours - shared, *one[at + 1 :]))
 
     def _spend(self, steps: int) -> None:
         self._steps -= steps
