@@ -1,6 +1,6 @@
 """Errors that are meant for the user: each names the place, the cause and the mend."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -61,6 +61,12 @@ def suggest(word: str, known: Iterable[str], otherwise: str) -> str:
 def listing(words: Iterable[str], conjunction: str = "and") -> str:
     *rest, last = words
     return f"{', '.join(rest)} {conjunction} {last}" if rest else last
+
+
+def some_of(words: Sequence[str], shown: int = 3, conjunction: str = "and") -> str:
+    """A listing of the first few, and how many more there are."""
+    more = [f"{len(words) - shown:,} more"] if len(words) > shown else []
+    return listing([*words[:shown], *more], conjunction)
 
 
 def count(number: int, noun: str) -> str:

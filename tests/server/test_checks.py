@@ -1,17 +1,20 @@
 import pytest
 
-from palisade.policy import checks
+from palisade import analysis
 
 from .support import THREE_SITES, policy, rule
+
+
+def found(kind, file):
+    return [finding for finding in analysis.findings(file) if finding.kind == kind]
+
 
 DB = rule("db", "protect", "paris", "10.2.0.10", "tcp/5432")
 
 
 def failures(rules, source, to, service, expect, **sections):
     test = {"from": source, "to": to, "service": service, "expect": expect}
-    return [
-        problem.cause for problem in checks.failed_tests(policy(rules, tests=[test], **sections))
-    ]
+    return [problem.cause for problem in analysis.blockers(policy(rules, tests=[test], **sections))]
 
 
 @pytest.mark.parametrize(
@@ -60,8 +63,8 @@ def test_protection_at_one_end_alone_fails_its_test():
 
 
 def test_an_accept_that_comes_first_at_one_end_is_warned_of():
-    assert checks.warnings(policy([], policies=overridden("udp"))) == []
-    (warning,) = checks.warnings(policy([], policies=overridden("tcp")))
+    assert found("one-sided", policy([], policies=overridden("udp"))) == []
+    (warning,) = found("one-sided", policy([], policies=overridden("tcp")))
     assert 'rule "open" (line 1) comes first' in warning.cause
 
 
@@ -71,16 +74,20 @@ def test_an_accept_that_comes_first_at_one_end_is_warned_of():
 )
 def test_an_accept_for_self_that_comes_first_is_warned_of(accept, protect):
     ssh, tunnel = rule("ssh", service="tcp/22", **accept), rule("admin", "protect", *protect, "tcp")
-    (warning,) = checks.warnings(policy([ssh, tunnel]))
+    (warning,) = found("one-sided", policy([ssh, tunnel]))
     assert 'rule "admin": at one end, rule "ssh" (line 1) comes first' in warning.cause
     between_sites = rule("sites", "protect", "paris", "oslo")
     for harmless in [tunnel, ssh], [ssh, tunnel | {"service": "udp"}], [ssh, between_sites]:
-        assert checks.warnings(policy(harmless)) == []
+        assert found("one-sided", policy(harmless)) == []
 
 
 def test_a_gateway_in_no_policy_is_warned_of():
     policies = {"main": {"gateways": ["paris", "oslo"], "rules": []}}
-    (warning,) = checks.warnings(policy([], THREE_SITES, policies=policies))
+    (warning,) = [
+        each
+        for each in found("unused", policy([], THREE_SITES, policies=policies))
+        if "gateway" in each.cause
+    ]
     assert '"rome" is in no policy' in warning.cause
 
 
@@ -103,4 +110,4 @@ SSH = rule("ssh", source="203.0.113.0/24", to="self", service="tcp/22")
     ],
 )
 def test_the_loss_of_a_gateways_own_services_is_warned_of(rules, cut):
-    assert [warning.cause[:3] for warning in checks.lockouts(policy(rules))] == cut
+    assert [warning.cause[:3] for warning in found("lock-out", policy(rules))] == cut

@@ -34,7 +34,8 @@ def edited(old, new):
 
 def test_check_needs_no_store(run, tmp_path):
     result = run("check", str(EXAMPLE))
-    assert (result.exit_code, result.stderr) == (0, "")
+    assert result.exit_code == 0
+    assert 'warning: SSH to "paris" and "oslo" would be cut' in result.stderr
     assert "3 rules for 2 gateways; 4 tests passed" in result.stdout
     assert list(tmp_path.iterdir()) == []
 

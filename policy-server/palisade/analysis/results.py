@@ -34,7 +34,6 @@ class FindingKind(StrEnum):
     """The gravest come first."""
 
     FAILED_TEST = "failed test"
-    MISMATCH = "mismatch"  # the ends of a tunnel cannot agree
     LOCKOUT = "lock-out"
     ONE_SIDED = "one-sided"  # one end protects what the other does not
     WEAK = "weak"
@@ -57,7 +56,7 @@ class Finding:
     @property
     def is_error(self) -> bool:
         """Whether it blocks a deployment."""
-        return self.kind in (FindingKind.FAILED_TEST, FindingKind.MISMATCH)
+        return self.kind is FindingKind.FAILED_TEST
 
     @property
     def problem(self) -> Problem:
@@ -117,13 +116,14 @@ class ChangeKind(StrEnum):
     CLOSED = "newly dropped"
     PROTECTED = "newly encrypted"
     REROUTED = "encrypted differently"
+    AUTHENTICATION = "authenticated differently"  # by AH, or by ESP with no cipher
 
 
 @dataclass(frozen=True)
 class Decision:
     action: Action
     rule: RuleRef | None  # None: no rule matches (drop), or nothing is enforced (accept)
-    tunnel: str = ""  # such as `to "oslo" with "strong"`
+    tunnel: str = ""  # of the example, such as `to "oslo" with "strong" (ESP aes256gcm16)`
 
 
 @dataclass(frozen=True)
@@ -135,8 +135,8 @@ class VerdictChange:
     before: Decision
     after: Decision
     traffic: tuple[Flow, ...]  # with sets of addresses and ports
-    partial: bool  # earlier rules take some of `traffic`, in too many pieces to list
-    example: Flow  # one packet, whose verdict does change
+    partial: bool  # some of `traffic` does not change, in too many pieces to list
+    example: Flow  # one packet, whose verdict changes on the first of `gateways`
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from palisade.policy.addresses import Addresses
 from palisade.policy.conditions import Condition
 from palisade.policy.identities import Identity
+from palisade.policy.ports import Ports
 from palisade.policy.proposals import Proposal
 from palisade.policy.traffic import Hosts as Hosts
 from palisade.policy.traffic import Packet as Packet
@@ -209,6 +210,8 @@ class PolicyFile:
     protections: Mapping[str, Protection] = field(default_factory=dict)
     topologies: Mapping[str, Topology] = field(default_factory=dict)
     unused: tuple[Definition, ...] = ()  # objects that nothing names
+    networks: Mapping[str, Addresses] = field(default_factory=dict)  # all that have a name
+    services: Mapping[str, tuple[Ports, ...]] = field(default_factory=dict)
 
     @cached_property
     def ends(self) -> Mapping[str, Gateway]:

@@ -43,6 +43,10 @@ class Definitions(Generic[T]):
     def names(self) -> list[str]:
         return list(self._nodes)
 
+    @property
+    def sound(self) -> dict[str, T]:
+        return {name: value for name, value in self._values.items() if value is not None}
+
     def read_all(self) -> None:
         for name in self._nodes:
             with self._problems.about(""):

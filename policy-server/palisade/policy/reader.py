@@ -103,6 +103,8 @@ def _read(problems: Problems, root: Node, source: str) -> PolicyFile:
         protections.sound,
         sites.topologies.sound,
         tuple(sorted(unused, key=lambda definition: definition.line)),
+        objects.networks.sound,
+        objects.services.sound,
     )
 
 

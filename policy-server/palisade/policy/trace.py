@@ -1,11 +1,14 @@
-"""What a policy does with a packet, found by trying each rule in turn.
+"""What one gateway does with a packet, found by trying each rule in turn.
 
-This is the reference for the compiler, and shares none of its logic.
+This is the reference for the compiler and for the analyses, and shares none of their logic.
 """
 
-from dataclasses import dataclass
+from collections.abc import Container
+from dataclasses import dataclass, replace
 
-from palisade.policy.model import Action, Gateway, Hosts, Packet, Policy, PolicyFile, Rule
+from palisade.policy import routes
+from palisade.policy.addresses import Addresses
+from palisade.policy.model import Action, Gateway, Hosts, Packet, Policy, PolicyFile, Protect, Rule
 
 
 @dataclass(frozen=True)
@@ -13,73 +16,69 @@ class Verdict:
     gateway: str
     action: Action
     rule: Rule | None = None  # None if no rule matched
-    tunnel: tuple[str, str] | None = None  # the gateway that encrypts, and the one that decrypts
+    tunnel: tuple[str, str] | None = None  # the ends that first encrypt and last decrypt
+    arrives: str | None = None  # the peer under whose SA it must arrive
+    leaves: str | None = None
+    policy: Policy | None = None
+    near_misses: tuple[Rule, ...] = ()  # earlier rules that only a condition kept from matching
 
 
-def judge(file: PolicyFile, gateway: Gateway, packet: Packet) -> Verdict:
-    """The verdict of one gateway. Of its own addresses, only `address` is known here."""
+def judge(
+    file: PolicyFile, gateway: Gateway, packet: Packet, own: Container[int] | None = None
+) -> Verdict:
+    """`own` is the gateway's addresses. The file knows only one of them."""
+    own = Addresses.single(gateway.address) if own is None else own
+    near_misses: list[Rule] = []
     for policy, rule in file.rules_of(gateway.name):
         if not any(ports.covers(packet.protocol, packet.port) for ports in rule.service.ports):
             continue
-        if rule.action is Action.PROTECT:
-            if verdict := _judge_protect(file, policy, rule, gateway, packet):
-                return verdict
-        elif _matches(rule, packet, [gateway]):
-            return Verdict(gateway.name, rule.action, rule)
-    return Verdict(gateway.name, Action.DROP)
+        if rule.protect:
+            verdict = _judge_protect(file, rule, rule.protect, gateway.name, packet, own)
+        elif _holds(rule.source, packet.source, own) and _holds(
+            rule.destination, packet.destination, own
+        ):
+            verdict = Verdict(gateway.name, rule.action, rule)
+        else:
+            continue
+        if verdict and _meets_conditions(rule, packet, own):
+            return replace(verdict, policy=policy, near_misses=tuple(near_misses))
+        if verdict:
+            near_misses.append(rule)
+    return Verdict(gateway.name, Action.DROP, near_misses=tuple(near_misses))
 
 
-def path(file: PolicyFile, packet: Packet) -> list[Gateway]:
-    """The gateways that a packet meets: the one before its source, then its destination's."""
-    met = {
-        gateway.name: gateway
-        for address in (packet.source, packet.destination)
-        for gateway in file.gateways.values()
-        if address in gateway.territory
-    }
-    return list(met.values())
+def _holds(hosts: Hosts, address: int, own: Container[int]) -> bool:
+    return address in hosts.addresses or (hosts.local and address in own)
 
 
-def outcome(verdicts: list[Verdict]) -> Verdict:
-    """The verdict that settles a packet's fate, among those of the gateways on its path."""
-    protected = [verdict for verdict in verdicts if verdict.action is Action.PROTECT]
-    for verdict in verdicts:
-        if verdict.action is Action.DROP:
-            return verdict
-    for verdict in protected:
-        if not any(other is not verdict and _same_tunnel(verdict, other) for other in protected):
-            # The other end sends or answers outside this tunnel, and this end refuses that.
-            return Verdict(verdict.gateway, Action.DROP, verdict.rule, verdict.tunnel)
-    return (protected or verdicts)[0]
+def _meets_conditions(rule: Rule, packet: Packet, own: Container[int]) -> bool:
+    return (
+        (not rule.in_interfaces or packet.in_interface in rule.in_interfaces)
+        and (not rule.out_interfaces or packet.out_interface in rule.out_interfaces)
+        and (rule.condition is None or rule.condition.holds(packet, own))
+    )
 
 
 def _judge_protect(
-    file: PolicyFile, policy: Policy, rule: Rule, gateway: Gateway, packet: Packet
+    file: PolicyFile, rule: Rule, protect: Protect, name: str, packet: Packet, own: Container[int]
 ) -> Verdict | None:
-    covered = [file.gateways[name] for name in policy.gateways]
-    if not _matches(rule, packet, covered):
+    if not (
+        _holds(Hosts(protect.near.addresses, rule.source.local), packet.source, own)
+        and _holds(Hosts(protect.far.addresses, rule.destination.local), packet.destination, own)
+    ):
         return None
-    near = next(other.name for other in covered if packet.source in other.territory)
-    far = next(other.name for other in covered if packet.destination in other.territory)
-    if near == far == gateway.name:
-        return None  # it stays within this site, so later rules decide
-    if gateway.name in (near, far):
-        return Verdict(gateway.name, Action.PROTECT, rule, (near, far))
-    return Verdict(gateway.name, Action.DROP, rule)
-
-
-def _matches(rule: Rule, packet: Packet, selves: list[Gateway]) -> bool:
-    def holds(hosts: Hosts, address: int) -> bool:
-        return address in hosts.addresses or (
-            hosts.local and any(address == gateway.address for gateway in selves)
-        )
-
-    return holds(rule.source, packet.source) and holds(rule.destination, packet.destination)
-
-
-def _same_tunnel(one: Verdict, other: Verdict) -> bool:
-    def protection(verdict: Verdict) -> str | None:
-        rule = verdict.rule
-        return rule.protect.protection.name if rule and rule.protect else None
-
-    return one.tunnel == other.tunnel and protection(one) == protection(other)
+    near = routes.owner(protect.near, packet.source)
+    far = routes.owner(protect.far, packet.destination)
+    roles = routes.roles(file, name)
+    if near and far:
+        hops = routes.route(protect, near, far)
+        for role in roles:
+            arrives = next((hop.sender for hop in hops if hop.receiver == role), None)
+            leaves = next((hop.receiver for hop in hops if hop.sender == role), None)
+            if arrives or leaves:
+                return Verdict(name, Action.PROTECT, rule, (near, far), arrives, leaves)
+    # Traffic that stays within the site is for later rules. The rest has no tunnel here.
+    inside = (near in roles or (rule.source.local and packet.source in own and near is None)) and (
+        far in roles or (rule.destination.local and packet.destination in own and far is None)
+    )
+    return None if inside else Verdict(name, Action.DROP, rule)

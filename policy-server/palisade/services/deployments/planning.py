@@ -6,13 +6,12 @@ from functools import partial
 
 from sqlalchemy.exc import IntegrityError
 
-from palisade import push
+from palisade import analysis, push
 from palisade.compiler import Program, Renewal, check_interfaces, compile_gateway
 from palisade.differ import script_rows
 from palisade.errors import InvalidError, PolicyError, Problem, quote, suggest
 from palisade.graph import Graph
 from palisade.manifest import DeployedRule, Manifest
-from palisade.policy import checks
 from palisade.policy.model import PolicyFile
 from palisade.rows import BINDINGS, ENDPOINTS, OWN_NAME, RULES, Key
 from palisade.sequences import longest_rising
@@ -50,14 +49,15 @@ class Planner:
         self._keys = Keys(store, self._enrolled)
         problems = [*self._keys.missing(file), *_not_enrolled(file, self._enrolled)]
         if problems:
-            raise PolicyError([*problems, *checks.failed_tests(file)])
+            raise PolicyError([*problems, *analysis.blockers(file)])
         self.gateways = {name: self._enrolled[name] for name in file.covered}
 
     def vet(self) -> tuple[Problem, ...]:
         """Raise what blocks a deployment, and return the warnings."""
-        if problems := list(checks.failed_tests(self.file)):
+        if problems := analysis.blockers(self.file):
             raise PolicyError(problems)
-        return (*checks.warnings(self.file), *checks.lockouts(self.file))
+        managed_at = {name: gateway.info.address for name, gateway in self._enrolled.items()}
+        return tuple(each.problem for each in analysis.findings(self.file, managed_at, quick=True))
 
     def plan(self, progress: Progress) -> DeploymentReport:
         async def plan_one(gateway: Enrolled, agent: Agent) -> GatewayChange:

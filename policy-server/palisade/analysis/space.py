@@ -1,0 +1,86 @@
+"""Sets of packets, as boxes: one set of numbers for each field of a packet."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+
+Ranges = tuple[int, ...]
+"""A set of numbers, as the rising points at which it starts and stops: (1, 3, 7, 8) is 1, 2, 7."""
+
+Box = tuple[Ranges, ...]
+"""The packets whose every field is in its set. It is never empty."""
+
+Point = Sequence[int]
+
+
+def ranges(spans: Iterable[tuple[int, int]]) -> Ranges:
+    """The union of spans, each given by its first and last number."""
+    edges: list[int] = []
+    for first, last in sorted(spans):
+        if not edges or first > edges[-1]:
+            edges += first, last + 1
+        elif last >= edges[-1]:
+            edges[-1] = last + 1
+    return tuple(edges)
+
+
+def spans(numbers: Ranges) -> Iterator[tuple[int, int]]:
+    return ((numbers[at], numbers[at + 1] - 1) for at in range(0, len(numbers), 2))
+
+
+def common(one: Ranges, other: Ranges) -> Ranges:
+    if len(one) > len(other):
+        one, other = other, one
+    edges: list[int] = []
+    for at in range(0, len(one), 2):
+        start, stop = one[at], one[at + 1]
+        low, high = bisect_right(other, start), bisect_left(other, stop)
+        if low & 1:
+            edges.append(start)
+        edges += other[low:high]
+        if high & 1:
+            edges.append(stop)
+    return tuple(edges)
+
+
+def without(one: Ranges, other: Ranges) -> Ranges:
+    return tuple(sorted(set(one).symmetric_difference(common(one, other))))
+
+
+def corner(box: Box) -> Point:
+    """Its least packet."""
+    return [numbers[0] for numbers in box]
+
+
+def holds(box: Box, point: Point) -> bool:
+    return all(bisect_right(numbers, at) & 1 for numbers, at in zip(box, point, strict=True))
+
+
+def meet(one: Box, other: Box) -> Box | None:
+    fields = []
+    for mine, theirs in zip(one, other, strict=True):
+        shared = mine if mine == theirs else common(mine, theirs)
+        if not shared:
+            return None
+        fields.append(shared)
+    return tuple(fields)
+
+
+def minus(one: Box, other: Box) -> list[Box]:
+    """What is left of `one`, as boxes that share no packet."""
+    core = meet(one, other)
+    if core is None:
+        return [one]
+    return [
+        (*core[:at], without(mine, shared), *one[at + 1 :])
+        for at, (mine, shared) in enumerate(zip(one, core, strict=True))
+        if mine != shared
+    ]
+
+
+def put(box: Box, at: int, numbers: Ranges) -> Box:
+    return (*box[:at], numbers, *box[at + 1 :])
+
+
+def narrow(box: Box, at: int, numbers: Ranges) -> Box | None:
+    shared = common(box[at], numbers)
+    return put(box, at, shared) if shared else None
