@@ -7,7 +7,10 @@ from flask import current_app, g
 
 from palisade.services import Services
 from palisade.services.access import Identity
-from palisade_console.monitor import Monitor
+from palisade.services.deployments.reconciler import Reconciler
+from palisade.services.monitoring import Monitor
+from palisade_console.provider import Provider
+from palisade_console.tasks import Tasks
 from palisade_console.throttle import Throttle
 
 EXTENSION = "palisade"
@@ -16,9 +19,15 @@ EXTENSION = "palisade"
 @dataclass(frozen=True)
 class Console:
     services: Services  # acting as the server itself
-    monitor: Monitor
+    reconciler: Reconciler
+    provider: Provider | None
+    tasks: Tasks
     throttle: Throttle = field(default_factory=Throttle)
     setup_token: str = field(default_factory=lambda: secrets.token_urlsafe(24))
+
+    @property
+    def monitor(self) -> Monitor:
+        return self.services.monitor
 
 
 def console() -> Console:

@@ -8,6 +8,10 @@ from markupsafe import Markup, escape
 
 from palisade.errors import count
 
+# Each browser also claims to be those after it.
+_BROWSERS = {"Edg/": "Edge", "Firefox/": "Firefox", "Chrome/": "Chrome", "Safari/": "Safari"}
+_SYSTEMS = {"Android": "Android", "iPhone": "iOS", "Mac": "macOS", "Win": "Windows", "X11": "Linux"}
+
 
 def number(value: int) -> str:
     return f"{value:,}"
@@ -30,8 +34,21 @@ def duration(seconds: int) -> str:
 def ago(moment: datetime) -> str:
     seconds = int((datetime.now(UTC) - moment).total_seconds())
     if seconds < -1:
-        return f"in {duration(-seconds)}"
+        return f"in {duration(60 - seconds)}"
     return "just now" if seconds < 10 else f"{duration(seconds)} ago"
+
+
+def browser(client: str) -> str:
+    """A User-Agent header, in a few words."""
+    name = next((name for mark, name in _BROWSERS.items() if mark in client), None)
+    system = next((name for mark, name in _SYSTEMS.items() if mark in client), None)
+    return f"{name} on {system}" if name and system else name or "Another program"
+
+
+def bit_rate(octets_per_second: float) -> str:
+    bits = 8 * octets_per_second
+    power = next((power for power in (3, 2, 1) if bits >= 999.5 * 1000 ** (power - 1)), 0)
+    return f"{bits / 1000**power:.3g} {('', 'k', 'M', 'G')[power]}bit/s"
 
 
 def sentence(said: object) -> Markup:
@@ -42,5 +59,6 @@ def sentence(said: object) -> Markup:
 
 
 FILTERS: dict[str, Callable[..., str]] = {
-    function.__name__: function for function in (ago, count, duration, number, sentence, size)
+    function.__name__: function
+    for function in (ago, bit_rate, browser, count, duration, number, sentence, size)
 }

@@ -1,13 +1,12 @@
 """A console on a real store, visitors with each role, and a browser."""
 
+import html
 import os
 import re
 import subprocess
 import sys
 import threading
 from contextlib import closing
-from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -19,59 +18,18 @@ from selenium import webdriver
 from selenium.webdriver.common.by import By
 from werkzeug.serving import make_server
 
-from palisade.services import Services, reports
+from palisade.services import Services
 from palisade.services.access import Role, users
-from palisade_console import create_app, monitor
+from palisade.services.monitoring import monitor
+from palisade_console import create_app
 from palisade_lab import eventually
 from palisade_lab.base import program
+
+from .scenes import Fleet
 
 NAME, PASSWORD = "admin", "correct horse battery"
 PALISADE = Path(sys.executable).with_name("palisade")
 AXE = Path(axe_selenium_python.__file__).with_name("node_modules") / "axe-core/axe.min.js"
-
-
-class Fleet:
-    """Gateways that say what a test tells them to. Other tests use the lab's."""
-
-    def __init__(self):
-        self.by_name = {}
-        self.asked = []
-        self.error = None
-        self.hanging = set()
-        self.hang_reached, self.hang_over = threading.Event(), threading.Event()
-
-    def put(self, name, text="web", state=reports.State.IN_SYNC, rule_count=1, revision=7):
-        """A gateway with `text` in every field that a person or an agent can fill."""
-        info = reports.GatewayInfo(name, text, text, "80001f88", revision, datetime.now(UTC))
-        rules = tuple(
-            reports.RuleStatus(
-                text, f"{text}-{n}", text, text, text, "protect", text, True, 1234, 5_600_000
-            )
-            for n in range(1, rule_count + 1)
-        )
-        sa = reports.SaStatus("inbound", 0xC0FFEE, text, text, "esp", "tunnel", text, 3, 900, 75)
-        tunnel = reports.TunnelStatus(text, text, text, text, "negotiated", "up", text, (sa,))
-        agent = reports.AgentStatus(
-            text, text, True, True, True, "", 42, rules, (tunnel,), (f"exempt {text}",)
-        )
-        answers = state is not reports.State.UNREACHABLE
-        self.by_name[name] = reports.GatewayStatus(info, state, text, agent if answers else None)
-
-    def gateways(self):
-        if self.error:
-            raise self.error
-        return [status.gateway for status in list(self.by_name.values())]
-
-    def statuses(self, names, *, rules):
-        self.asked.append((names, rules))
-        if self.hanging.intersection(names):
-            self.hang_reached.set()
-            self.hang_over.wait()
-        found = [self.by_name[name] for name in names]
-        return [
-            each if rules or not each.agent else replace(each, agent=replace(each.agent, rules=()))
-            for each in found
-        ]
 
 
 class Visitor(FlaskClient):
@@ -84,6 +42,16 @@ class Visitor(FlaskClient):
 
     def sign_in(self, path="/sign-in", name=NAME, password=PASSWORD):
         return self.submit(path, name=name, password=password)
+
+    def words(self, path):
+        """The text of a page's main part."""
+        main = self.get(path, follow_redirects=True).text.partition("<main")[2].partition(">")[2]
+        return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", main)).split())
+
+    def await_words(self, path, pattern):
+        return eventually(
+            lambda: re.search(pattern, self.words(path)), f"{pattern!r} at {path}", timeout=30
+        )
 
     @property
     def signed_in(self):
@@ -174,9 +142,9 @@ def fleet(services, monkeypatch):
 @pytest.fixture
 def app(services, monkeypatch):
     monkeypatch.setattr(monitor, "PAUSE_SECONDS", 0.05)
-    app = create_app(services)
+    app = create_app(services, {})
     app.test_client_class = Visitor
-    with app.extensions["palisade"].monitor:
+    with services.monitor:
         yield app
 
 

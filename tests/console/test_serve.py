@@ -1,55 +1,73 @@
-"""`palisade serve`, with real gateways behind it and a real browser in front."""
+"""The HTTP server: plain, with TLS, and behind a proxy."""
 
+import contextlib
+import socket
 import subprocess
-import sys
-import urllib.request
-from pathlib import Path
+import threading
+from ipaddress import ip_network
 
-from selenium.webdriver.common.by import By
+import pytest
+import requests
 
-from palisade_lab import Flow
-from palisade_lab.base import CHECKOUT
-
-PALISADE = Path(sys.executable).with_name("palisade")
+from palisade.errors import PalisadeError
+from palisade_console import serving
 
 
-def test_administrator_sees_a_rule_and_a_live_tunnel(two_sites, environment, server, browser):
-    for name, gateway in two_sites.gateways.items():
-        keys = {"PALISADE_AUTH_PASS": gateway.auth_pass, "PALISADE_PRIV_PASS": gateway.priv_pass}
-        add = [PALISADE, "gateway", "add", name, gateway.endpoint, "--user", gateway.user]
-        subprocess.run(add, env=environment | keys, check=True)
-    apply = [PALISADE, "apply", CHECKOUT / "examples/two-sites.yaml", "--yes"]
-    subprocess.run(apply, env=environment, check=True)
-
-    browser.get(server.url)
-    for field, value in ("token", server.token), ("name", "ada"), ("password", "p" * 12 + "\n"):
-        browser.find_element(By.NAME, field).send_keys(value)
-    browser.await_text("#gateways", r"paris \S+ In sync 1 ")
-    browser.execute_script("document.querySelector('a[href$=paris]').click()")
-    browser.await_text("#tunnels", "oslo Idle")
-    browser.await_text("#rules", "db sites paris databases postgres Protect strong 0 0 B")
-
-    two_sites.await_tunnel(Flow("10.1.0.5", "10.2.0.10", "tcp/5432"))
-    # The page is not loaded again: it follows the gateway by itself.
-    browser.await_text("#rules", "Protect strong [1-9]")
-    spi = browser.await_text("#tunnels", r"oslo Up .* Outbound \S+ → \S+ (\w+) aes256gcm16")[1]
-    assert f"spi 0x{spi}" in two_sites["paris"].run("ip xfrm state")
-    browser.await_text("#exemptions", "198.18.0.1")
-
-    browser.find_element(By.CSS_SELECTOR, ".account button").click()
-    browser.await_text("h1", "Sign in")
+@pytest.fixture
+def http():
+    with requests.Session() as session:
+        session.trust_env = False
+        yield session
 
 
-def test_cookie_is_secure_behind_a_local_tls_proxy(server):
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    request = urllib.request.Request(f"{server.url}setup", headers={"X-Forwarded-Proto": "https"})
-    with opener.open(request) as answer:
-        assert "Secure" in answer.headers["Set-Cookie"].split("; ")
+@pytest.fixture
+def tls(tmp_path):
+    files = tmp_path / "certificate.pem", tmp_path / "key.pem"
+    request = "req -x509 -newkey ed25519 -noenc -subj /CN=x -addext subjectAltName=IP:127.0.0.1"
+    command = ["openssl", *request.split(), "-out", files[0], "-keyout", files[1]]
+    subprocess.run(command, check=True, capture_output=True)
+    return files
 
 
-def test_address_in_use_is_explained(server, environment):
-    command = [PALISADE, "serve", "--listen", server.address]
-    second = subprocess.run(command, env=environment, capture_output=True, text=True)
-    assert second.returncode == 1
-    assert f"cannot listen on {server.address}" in second.stderr
-    assert "token" not in second.stderr
+@contextlib.contextmanager
+def listening(app, tls=None):
+    server = serving.listen(app, "127.0.0.1", 0, tls)
+    threading.Thread(target=server.serve, daemon=True).start()
+    try:
+        yield server.bind_addr
+    finally:
+        server.stop()
+
+
+def test_command_serves_and_believes_a_local_proxy(server, http):
+    assert http.get(f"{server.url}health").json() == {"status": "ok"}
+    answer = http.get(f"{server.url}setup", headers={"X-Forwarded-Proto": "https"})
+    assert "Secure" in answer.headers["Set-Cookie"].split("; ")
+
+
+def test_tls_makes_cookies_secure_and_a_silent_client_holds_nobody_up(app, tls, http):
+    with listening(app, tls) as address, socket.create_connection(address):
+        answer = http.get(f"https://127.0.0.1:{address[1]}/setup", verify=tls[0], timeout=8)
+    assert "Secure" in answer.headers["Set-Cookie"].split("; ")
+    assert "Strict-Transport-Security" in answer.headers
+
+
+@pytest.mark.parametrize(("peer", "believed"), [("10.0.0.7", True), ("10.0.1.7", False)])
+def test_only_a_trusted_proxy_says_who_the_client_is(app, services, stranger, peer, believed):
+    app.wsgi_app = serving.behind([ip_network("10.0.0.0/24")], app.wsgi_app)
+    stranger.environ_base |= {"REMOTE_ADDR": peer, "HTTP_X_FORWARDED_FOR": "1.2.3.4, 192.0.2.9"}
+    stranger.sign_in()
+    (session,) = services.access.sessions.of("admin")
+    assert session.address == ("192.0.2.9" if believed else peer)
+
+
+def test_what_cannot_be_served_is_explained(app, tls, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        with pytest.raises(
+            PalisadeError, match=f"on 127.0.0.1:{port}: Address already in use\\.\n"
+        ):
+            serving.listen(app, "127.0.0.1", port)
+    for key, cause in (tls[0], "not a pair"), (tmp_path / "missing", "No such file"):
+        with pytest.raises(PalisadeError, match=cause):
+            serving.listen(app, "127.0.0.1", 0, (tls[0], key))

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Callable
 from http import HTTPStatus
 
-from flask import Blueprint, render_template, request, session, url_for
+from flask import Blueprint, abort, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 
 from palisade.errors import PalisadeError
@@ -18,6 +18,9 @@ from palisade_console.throttle import ThrottledError
 
 blueprint = Blueprint("access", __name__)
 blueprint.add_app_template_global(lambda: MIN_PASSWORD_LENGTH, "min_password")
+blueprint.add_app_template_global(lambda: console().provider, "provider")
+
+_MAX_PATH = 1000  # it waits in the cookie
 
 
 @blueprint.route("/setup", methods=["GET", "POST"])
@@ -25,7 +28,7 @@ blueprint.add_app_template_global(lambda: MIN_PASSWORD_LENGTH, "min_password")
 def setup() -> ResponseReturnValue:
     if console().services.access.users.exist():
         return see_other(url_for(".sign_in"))
-    return _entry_form("setup.html", _create_administrator)
+    return _entry_form("access/setup.html", _create_administrator)
 
 
 @blueprint.route("/sign-in", methods=["GET", "POST"])
@@ -33,7 +36,33 @@ def setup() -> ResponseReturnValue:
 def sign_in() -> ResponseReturnValue:
     if not console().services.access.users.exist():
         return see_other(url_for(".setup"))
-    return _entry_form("sign_in.html", _check_password)
+    return _entry_form("access/sign_in.html", _check_password)
+
+
+@blueprint.get("/sign-in/provider")
+@public
+def to_provider() -> ResponseReturnValue:
+    provider = console().provider or abort(HTTPStatus.NOT_FOUND)
+    session["next"] = request.args.get("next", "")[:_MAX_PATH]
+    try:
+        return provider.depart(url_for(".from_provider", _external=True))
+    except SignInError as error:
+        return see_other(url_for(".sign_in"), str(error), "bad")
+
+
+@blueprint.get("/sign-in/provider/callback")
+@public
+def from_provider() -> ResponseReturnValue:
+    provider = console().provider or abort(HTTPStatus.NOT_FOUND)
+    if not console().services.access.users.exist():
+        return see_other(url_for(".setup"))
+    try:
+        person = provider.arrive()
+        users = console().services.acting_as(provider.issuer).access.users
+        user = users.admit(provider.issuer, person.subject, person.name, person.role)
+    except PalisadeError as error:
+        return see_other(url_for(".sign_in"), str(error), "bad")
+    return begin_session(user.name, session.get("next", ""))
 
 
 @blueprint.post("/sign-out")
@@ -49,10 +78,6 @@ def begin_session(name: str, wanted: str = "") -> ResponseReturnValue:
     sessions = console().services.acting_as(name).access.sessions
     session["key"] = sessions.open(name, request.remote_addr or "", request.user_agent.string)
     return see_other(local_path(wanted) or "/")
-
-
-def record_refusal(detail: str) -> None:
-    console().services.acting_as(request.remote_addr or "").audit.record("session refuse", detail)
 
 
 def _create_administrator(name: str) -> UserInfo:
@@ -71,7 +96,9 @@ def _check_password(name: str) -> UserInfo:
         return users.authenticate(name, request.form["password"])
     except SignInError:
         # An unknown name may be a password in the wrong field.
-        record_refusal(name if any(user.name == name for user in users.all()) else "unknown user")
+        subject = name if any(user.name == name for user in users.all()) else "an unknown name"
+        audit = console().services.acting_as(request.remote_addr or "").audit
+        audit.record("session refuse", subject)
         raise
 
 

@@ -14,6 +14,6 @@ blueprint = Blueprint("health", __name__)
 @blueprint.get("/health")
 @public
 def check() -> ResponseReturnValue:
-    if console().monitor.working:
+    if console().monitor.working and not console().reconciler.failing:
         return {"status": "ok"}
     return {"status": "failing"}, HTTPStatus.SERVICE_UNAVAILABLE

@@ -1,13 +1,15 @@
 """The command that runs the server."""
 
 import gc
+from ipaddress import IPv4Network, IPv6Network, ip_network
+from pathlib import Path
 
 import click
 
 from palisade.cli.common import GC_THRESHOLDS, open_services
-from palisade.errors import PalisadeError, printable
 
 _CONSOLE_PORT = 8161
+_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command()
@@ -18,21 +20,35 @@ _CONSOLE_PORT = 8161
     show_default=True,
     help="Where the console listens.",
 )
-def serve(listen: str) -> None:
-    """Serve the console."""
+@click.option("--tls-certificate", type=_FILE, help="Serve HTTPS with this chain, in PEM.")
+@click.option("--tls-key", type=_FILE, help="Its key, unless the same file holds it.")
+@click.option(
+    "--trusted-proxy",
+    "proxies",
+    metavar="CIDR",
+    type=ip_network,
+    multiple=True,
+    default=["127.0.0.1", "::1"],
+    show_default=True,
+    help="Believe X-Forwarded-For and X-Forwarded-Proto from here; repeatable.",
+)
+def serve(
+    listen: str,
+    tls_certificate: Path | None,
+    tls_key: Path | None,
+    proxies: tuple[IPv4Network | IPv6Network, ...],
+) -> None:
+    """Serve the console, watch the gateways, and keep them on their revision."""
     import palisade_console
     from palisade.services.gateways import parse_endpoint
 
+    if tls_key and not tls_certificate:
+        raise click.UsageError("--tls-key needs --tls-certificate.")
+    tls = (tls_certificate, tls_key or tls_certificate) if tls_certificate else None
     host, port = parse_endpoint(listen, _CONSOLE_PORT)
     gc.set_threshold(*GC_THRESHOLDS)  # a server does make cycles, and runs for months
     with open_services() as services:
-        try:
-            palisade_console.serve(services, host, port)
-        except OSError as error:
-            raise PalisadeError(
-                f"cannot listen on {printable(listen)}: {error.strerror}.\n"
-                "Choose another address with --listen."
-            ) from None
+        palisade_console.serve(services, host, port, tls=tls, proxies=proxies)
 
 
 COMMANDS = (serve,)

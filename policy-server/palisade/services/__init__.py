@@ -17,6 +17,7 @@ from palisade.services.deployments.options import Options
 from palisade.services.deployments.planning import Planner, Progress
 from palisade.services.deployments.reconciler import Reconciler
 from palisade.services.deployments.service import DEFAULTS, Deployments, quietly, rollback_message
+from palisade.services.monitoring import History, Monitor
 from palisade.services.reports import (
     DeploymentReport,
     GatewayInfo,
@@ -41,6 +42,8 @@ class Services:
         self.database = database
         self.audit = Audit(database, _local_user())
         self.store = Store(database, vault)
+        self.history = History(database)
+        self.monitor = Monitor(self, self.history)
         self._on_wait = on_wait
 
     @classmethod

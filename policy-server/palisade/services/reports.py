@@ -102,6 +102,7 @@ class AgentStatus:
     rules: tuple[RuleStatus, ...]
     tunnels: tuple[TunnelStatus, ...]
     exemptions: tuple[str, ...]
+    repairs: int = 0  # how often it restored what another program took from the kernel
 
 
 @dataclass(frozen=True)

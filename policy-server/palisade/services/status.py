@@ -30,6 +30,8 @@ _SCALARS = (
     "palisadeIngressState",
     "palisadeEgressState",
     "palisadeDefaultDrops",
+    "palisadeRepairs",
+    "palisadeIpsecRepairs",
 )
 _COUNTERS = ("palisadeRulePackets", "palisadeRuleOctets")
 _FAILURES: dict[type[GatewayError], State] = {
@@ -53,7 +55,7 @@ async def _ask(
     store: Store, setbacks: dict[str, str], rules: bool, gateway: Enrolled, agent: Agent
 ) -> GatewayStatus:
     values: dict[str, Any] = await agent.get(*_SCALARS)
-    manifest = store.manifest(gateway)
+    manifest = store.manifest(gateway) if rules else store.manifest_without_rules(gateway)
     exemptions = await agent.table("palisadeExemptionTable")
     status = AgentStatus(
         version=printable(values["palisadeVersion"]),
@@ -68,6 +70,7 @@ async def _ask(
         exemptions=tuple(
             printable(row["palisadeExemptionDescription"]) for row in exemptions.values()
         ),
+        repairs=values["palisadeRepairs"] + values["palisadeIpsecRepairs"],
     )
     state, detail = _judge(gateway, status, values["palisadeDigest"], setbacks.get(gateway.name))
     differences = await _differences(store, gateway, agent) if state is State.DRIFT else ()

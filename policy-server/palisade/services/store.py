@@ -1,7 +1,7 @@
 """What the services keep, in their own terms. Each method is one transaction."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import delete, select, union_all, update
 
@@ -38,6 +38,7 @@ class Store:
     def __init__(self, database: Database, vault: Vault) -> None:
         self.database = database
         self.vault = vault
+        self._short_manifests: dict[int, tuple[object, Manifest]] = {}
 
     def gateways(self) -> dict[str, Enrolled]:
         """All of them, in the order of their names."""
@@ -88,6 +89,15 @@ class Store:
         with self.database.transaction() as session:
             blob = session.scalar(query)
         return Manifest() if blob is None else blobs.load_manifest(blob)
+
+    def manifest_without_rules(self, gateway: Enrolled) -> Manifest:
+        """Read once for each deployment: a poller asks every few seconds, and rules are many."""
+        version = gateway.deployed_digest, gateway.info.deployed_at
+        known = self._short_manifests.get(gateway.id)
+        if known is None or known[0] != version:
+            known = version, replace(self.manifest(gateway), rules=[])
+            self._short_manifests[gateway.id] = known
+        return known[1]
 
     def recall_rows(self, gateway: Enrolled, digest: bytes) -> Rows | None:
         """The rows that the gateway holds when it reports `digest`, if they are known."""

@@ -1,0 +1,44 @@
+"""A job that repeats in the background."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+
+from palisade.errors import PalisadeError
+from palisade_db import DatabaseError
+
+log = logging.getLogger(__name__)
+
+
+class Poller(threading.Thread):
+    """Rests for `pause` seconds, or for `sloth` times as long as the job took if that is longer."""
+
+    def __init__(self, job: Callable[[], None], pause: float, sloth: float = 1.0) -> None:
+        super().__init__(name=job.__name__, daemon=True)
+        self.failing = False
+        self._job, self._pause, self._sloth = job, pause, sloth
+        self._wake = threading.Event()
+        self._stopping = False
+
+    def hurry(self) -> None:
+        self._wake.set()
+
+    def stop(self) -> None:
+        """A job in progress changes no gateway, so nothing waits for it."""
+        self._stopping = True
+        self._wake.set()
+
+    def run(self) -> None:
+        while not self._stopping:
+            began = time.monotonic()
+            try:
+                self._job()
+                self.failing = False
+            except Exception as error:
+                if not (self.failing or self._stopping):
+                    explained = isinstance(error, PalisadeError | DatabaseError)
+                    log.error("cannot watch the gateways: %s", error, exc_info=not explained)
+                self.failing = True
+            self._wake.wait(max(self._pause, self._sloth * (time.monotonic() - began)))
+            self._wake.clear()
