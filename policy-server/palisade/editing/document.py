@@ -51,6 +51,14 @@ class Document:
         items.insert(new, items.pop(old))
         return self._arrange(path, items, lambda: splices.move(self._layout, path, old, new))
 
+    def move_key(self, path: Path, key: str, new: int) -> "Document":
+        """The same for an entry of a mapping."""
+        node = self._layout.find(path)
+        old = node and node.entry_of(key)
+        if node is None or old is None or old == new:
+            return self
+        return self._checked({}, lambda: splices.move(self._layout, path, old, new))
+
     def rename(self, path: Path, name: str, uses: Mapping[Path, str]) -> "Document":
         """Give the key at `path` a new name, and the scalars at `uses` theirs."""
         layout, section = self._layout, path[:-1]
@@ -64,7 +72,8 @@ class Document:
             # A use by way of an alias changes where its anchor stands.
             found = ((layout.find(use), word) for use, word in uses.items())
             words += [(node, word) for node, word in found if node and node.style is Style.SCALAR]
-            return layout.rewrite((node.start, node.end, writing.inline(w)) for node, w in words)
+            cuts = ((node.start, node.end, writing.inline(word)) for node, word in words)
+            return Layout.of(layout.rewritten(cuts))
 
         outside = {use: word for use, word in uses.items() if use[: len(section)] != section}
         return self._checked({**outside, section: renamed}, edit)
@@ -78,6 +87,20 @@ class Document:
         above = self.text[splices.with_comments(self._layout, block, index)[0] : start]
         lines = [*above.splitlines(), self.text[block.body(index).end : end]]
         return " ".join(words for line in lines if (words := line.strip().lstrip("# ")))
+
+    def excerpt(self, keep: Mapping[Path, int]) -> str | None:
+        """The text with just one item left in each of some lists, if that can be read alone."""
+        layout, cuts = self._layout, []
+        for path, index in keep.items():
+            block = layout.find(path)
+            if layout.anchored or block is None or block.style is not Style.BLOCK:
+                return None
+            start, end = layout.lines(block, index)
+            cuts += [
+                (layout.line_start(block.start), start, ""),
+                (end, layout.next_line(block.end), ""),
+            ]
+        return layout.rewritten(cuts)
 
     def line(self, path: Path) -> int | None:
         """The number of the line on which the value at `path` starts."""

@@ -108,13 +108,13 @@ class Layout(NamedTuple):
         root = None if self.anchored else self._reread(self.root, start, end, text)
         return Layout(text, root, False) if root else Layout.of(text)
 
-    def rewrite(self, splices: Iterable[tuple[int, int, str]]) -> "Layout":
-        """Many splices at once. They may come in any order, but must not overlap."""
+    def rewritten(self, splices: Iterable[tuple[int, int, str]]) -> str:
+        """The text after many splices. They may come in any order, but must not overlap."""
         pieces, position = [], 0
         for start, end, insertion in sorted(splices):
             pieces += [self.text[position:start], insertion]
             position = end
-        return Layout.of("".join(pieces) + self.text[position:])
+        return "".join(pieces) + self.text[position:]
 
     def find(self, path: Path) -> Node | None:
         """None if nothing is written there: it is missing, merged in, or inside an alias."""

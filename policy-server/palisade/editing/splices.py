@@ -60,7 +60,7 @@ def remove(layout: Layout, path: Path, index: int) -> Layout:
 def move(layout: Layout, path: Path, old: int, new: int) -> Layout:
     node = _node(layout, path)
     if node.style is Style.FLOW:
-        words = layout.text[node.body(old).start : node.body(old).end]
+        words = layout.text[node.head(old).start : node.body(old).end]
         layout = remove(layout, path, old)
         return _insert_flow(layout, _node(layout, path), new, words)
     start, end = with_comments(layout, node, old)
@@ -176,10 +176,7 @@ def _replace(layout: Layout, path: Path, value: Value) -> Layout:
 
 
 def _insert_lines(layout: Layout, block: Node, index: int, lines: str) -> Layout:
-    if index:
-        place = layout.lines(block, index - 1)[1]
-    else:
-        place = with_comments(layout, block, 0)[0]
+    place = layout.lines(block, index - 1)[1] if index else with_comments(layout, block, 0)[0]
     return layout.splice(place, place, lines if layout.text[place - 1] == "\n" else f"\n{lines}")
 
 

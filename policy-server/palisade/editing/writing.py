@@ -7,7 +7,7 @@ from palisade.editing.layout import Value
 
 # What is safe without quotes even inside brackets. Other YAML readers take "no" for a flag.
 _PLAIN = re.compile(r"\w([\w./@+ -]|:(?=[\w:]))*(?<! )")
-_NOT_TEXT = {"null", "yes", "no", "on", "off", "y", "n"}
+_NOT_TEXT = {"null", "yes", "no", "on", "off"}
 
 
 def inline(value: Value) -> str:

@@ -190,6 +190,10 @@ def parsed(node: Node, parse: Callable[[str], T]) -> T:
         raise MisplacedError(node.line, error.cause, error.mend) from None
 
 
+def is_yes(word: str) -> bool:
+    return _FLAGS.get(word.lower(), False)
+
+
 def flag(node: Node) -> bool:
     value = _FLAGS.get(text(node).lower())
     if value is None:

@@ -17,6 +17,7 @@ from palisade.services.deployments.options import Options
 from palisade.services.deployments.planning import Planner, Progress
 from palisade.services.deployments.reconciler import Reconciler
 from palisade.services.deployments.service import DEFAULTS, Deployments, quietly, rollback_message
+from palisade.services.drafts import Drafts, Workshop
 from palisade.services.monitoring import History, Monitor
 from palisade.services.reports import (
     DeploymentReport,
@@ -45,6 +46,7 @@ class Services:
         self.history = History(database)
         self.monitor = Monitor(self, self.history)
         self._on_wait = on_wait
+        self._workshop = Workshop(database)
 
     @classmethod
     def open(
@@ -75,6 +77,10 @@ class Services:
     @property
     def deployments(self) -> Deployments:
         return Deployments(self.store, self.audit, self.exclusive)
+
+    @property
+    def drafts(self) -> Drafts:
+        return Drafts(self._workshop.storage, self.audit, self._workshop.reviewer, self)
 
     def close(self) -> None:
         self.database.close()

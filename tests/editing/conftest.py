@@ -1,0 +1,1 @@
+from tests.server.conftest import environ, postgresql  # noqa: F401
