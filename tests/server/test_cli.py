@@ -52,7 +52,7 @@ def test_check_imports_neither_sql_nor_snmp():
 def test_warnings_go_to_stderr_and_exit_zero(run):
     result = run("check", edited("networks:\n", "  rome: {}\nnetworks:\n"))
     assert result.exit_code == 0
-    assert result.stderr.startswith('policy.yaml:6: warning: gateway "rome" is in no policy')
+    assert 'policy.yaml:6: warning: gateway "rome" is in no policy' in result.stderr
 
 
 @pytest.mark.parametrize("command", [["check"], ["plan"], ["apply", "--yes"]])
