@@ -9,7 +9,16 @@ from pathlib import Path
 import click
 from rich.console import Console
 
-from palisade_bench import change, deployment, fleet, forwarding, memory, report, workload
+from palisade_bench import (
+    change,
+    compilation,
+    deployment,
+    fleet,
+    forwarding,
+    memory,
+    report,
+    workload,
+)
 from palisade_bench.backends import BACKENDS
 from palisade_bench.results import BenchError, Measure
 from palisade_lab import Lab, LabError, Node
@@ -24,6 +33,7 @@ EXPERIMENTS = {
     "change": list(BACKENDS),
     "memory": list(BACKENDS),
     "fleet": ["nftables"],
+    "compile": [],  # it needs no gateway
 }
 
 
@@ -37,6 +47,7 @@ EXPERIMENTS = {
     help="Size of the policy whose memory is measured.",
 )
 @click.option("--gateways", default=200, type=click.IntRange(4, 253), help="Size of the fleet.")
+@click.option("--spokes", default=1000, type=click.IntRange(2, 2000), help="Spokes to compile.")
 @click.option(
     "--only", multiple=True, type=click.Choice(list(EXPERIMENTS)), help="Run just this; repeatable."
 )
@@ -58,6 +69,7 @@ def main(
     rounds: int,
     memory_rules: int,
     gateways: int,
+    spokes: int,
     only: tuple[str, ...],
     backends: tuple[str, ...],
     output: Path,
@@ -79,6 +91,10 @@ def main(
             kernel = Node(lab, "probe").run("uname -r").strip()
             machine = report.describe_machine(kernel, guest=lab.kernel == "guest")
             for name in only or EXPERIMENTS:
+                if name == "compile":
+                    click.echo("Measuring the compiler...", err=True)
+                    measures += compilation.measure(spokes, rounds, Path(scratch))
+                    continue
                 for backend in backends or EXPERIMENTS[name]:
                     click.echo(f"Measuring {name} on {backend}...", err=True)
                     found = experiments[name](lab, BACKENDS[backend], scratch=Path(scratch))

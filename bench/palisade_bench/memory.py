@@ -47,6 +47,10 @@ def measure(lab: Lab, backend: Backend, rules: Sequence[Rule], scratch: Path) ->
 
 
 def _megabytes(gateway: Gateway, field: str) -> float:
-    status = gateway.read(f"/proc/{gateway.agent.pid}/status")
+    return megabytes(gateway.read(f"/proc/{gateway.agent.pid}/status"), field)
+
+
+def megabytes(status: str, field: str) -> float:
+    """A field of a process's status file."""
     (kibibytes,) = re.findall(rf"^{field}:\s+(\d+) kB", status, re.MULTILINE)
     return int(kibibytes) * 1024 / 1e6

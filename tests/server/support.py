@@ -136,7 +136,8 @@ class Model:
                 (
                     (row.get("spdRuleDefDescription"), self.action(row["spdRuleDefAction"]))
                     for row in rules
-                    if self.holds(row["spdRuleDefFilter"], each, subfilters)
+                    if "spdRuleDefAdminStatus" not in row
+                    and self.holds(row["spdRuleDefFilter"], each, subfilters)
                 ),
                 (None, "drop"),
             )
@@ -147,6 +148,10 @@ class Model:
         """For a tunnel: its peer's address, both identities, its key and its selectors."""
         if not pointer.instance:
             return "drop" if "Drop" in pointer.table else "accept"
+        if pointer.table == "spdCompoundActionTable":
+            steps = self.parts("spdSubactionsTable")[pointer.instance[0]]
+            actions = [self.action(step["spdSubActSubActionName"]) for step in steps]
+            return actions[-1] if actions[0] == "accept" else actions  # logged, or with a backup
         name = self.rows[pointer]["ipiaIpsecActPeerGatewayIdName"].decode()
         (peer,) = self.parts("ipsaPeerIdentityTable")[name]
         credential = self.rows[Key("ipsaCredentialTable", (peer["ipsaPeerIdCredentialName"],))]
@@ -180,7 +185,9 @@ class Model:
                 combine = any if row.get("spdCompFiltLogicType") == "or" else all
                 parts = subfilters.get(pointer.instance[0], [])
                 return combine(
-                    self.holds(part["spdSubFiltSubfilter"], packet, subfilters) for part in parts
+                    self.holds(part["spdSubFiltSubfilter"], packet, subfilters)
+                    != ("spdSubFiltSubfilterIsNegated" in part)
+                    for part in parts
                 )
         return classifies(
             {k.removeprefix("diffServMultiFieldClfr"): v for k, v in row.items()}, packet

@@ -18,6 +18,7 @@ from palisade.cli import (
     history,
     importing,
     keys,
+    language,
     output,
     serve,
     worker,
@@ -43,6 +44,17 @@ def main() -> None:
     atexit.register(gc.freeze)
 
 
-for _module in accounts, analysis, deploy, gateways, history, importing, keys, serve, worker:
+for _module in (
+    accounts,
+    analysis,
+    deploy,
+    gateways,
+    history,
+    importing,
+    keys,
+    language,
+    serve,
+    worker,
+):
     for _command in _module.COMMANDS:
         main.add_command(_command)

@@ -16,7 +16,7 @@ from palisade.rows import Row
 _AH, _ESP, _IPCOMP = 2, 3, 4
 _METHODS = {Auth.PSK: 1, Auth.CERTIFICATE: 8}  # a gateway's key is for ECDSA
 
-_REKEY_AT_PERCENT = 90
+REKEY_AT_PERCENT = 90
 _ANY_INTERFACE = 1
 
 
@@ -99,8 +99,8 @@ def _ipsec_action(pool: Pool, name: str, tunnel: Tunnel) -> None:
 
 def _parameters(pool: Pool, idle_timeout: int = 0) -> str:
     row: Row = {
-        "ipiaSaNegParamRefreshThreshSecs": _REKEY_AT_PERCENT,
-        "ipiaSaNegParamRefreshThresholdKB": _REKEY_AT_PERCENT,
+        "ipiaSaNegParamRefreshThreshSecs": REKEY_AT_PERCENT,
+        "ipiaSaNegParamRefreshThresholdKB": REKEY_AT_PERCENT,
     }
     idle: Row = {"ipiaSaNegParamIdleDurationSecs": idle_timeout}
     return pool.share("ipiaSaNegotiationParametersTable", row, idle)

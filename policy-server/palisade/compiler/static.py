@@ -1,5 +1,6 @@
 """Tunnels whose SAs are keyed without IKE. Both ends derive them from the tunnel's one key."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from cryptography.hazmat.primitives.hashes import SHA256
@@ -32,13 +33,23 @@ class StaticSa:
 def static_sas(tunnel: Tunnel, secret: Secret) -> list[StaticSa]:
     """Those that leave, and then those that arrive, in the order in which a packet is wrapped."""
     protection, ends = tunnel.protection, (tunnel.local.name, tunnel.remote.name)
-    layers: list[tuple[str, Proposal | None]] = [("IPComp", None)] * protection.compress
-    layers += [("ESP", each) for each in protection.esp] + [("AH", each) for each in protection.ah]
     return [
         _sa(sender, receiver, protection, *layer, secret)
         for sender, receiver in (ends, ends[::-1])
-        for layer in layers
+        for layer in layers(protection)
     ]
+
+
+def layers(protection: Protection) -> Iterator[tuple[str, Proposal | None]]:
+    if protection.compress:
+        yield "IPComp", None
+    yield from (("ESP", proposal) for proposal in protection.esp)
+    yield from (("AH", proposal) for proposal in protection.ah)
+
+
+def spi_of(sender: str, receiver: str, protection: Protection, protocol: str) -> int:
+    number = int.from_bytes(digest((sender, receiver, protection.name, protocol), 8))
+    return _FIRST_SPI + number % (_SPI_LIMITS[protocol] - _FIRST_SPI)
 
 
 def put_static(pool: Pool, name: str, tunnel: Tunnel, secret: Secret) -> None:
@@ -94,7 +105,7 @@ def _sa(
         return Secret(digest((secret.fingerprint, label), 16).hex(), value)
 
     cipher, hash_ = (proposal.cipher, proposal.hash) if proposal else (None, None)
-    spi = _FIRST_SPI + int.from_bytes(digest(place, 8)) % (_SPI_LIMITS[protocol] - _FIRST_SPI)
+    spi = spi_of(sender, receiver, protection, protocol)
     return StaticSa(
         sender,
         receiver,

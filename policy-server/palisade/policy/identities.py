@@ -22,6 +22,20 @@ class IdentityType(IntEnum):
     DISTINGUISHED_NAME = 9
     KEY_ID = 11
 
+    @property
+    def label(self) -> str:
+        return _LABELS[self]
+
+
+_LABELS = {
+    IdentityType.IPV4: "IPv4 address",
+    IdentityType.DOMAIN_NAME: "domain name",
+    IdentityType.EMAIL: "e-mail address",
+    IdentityType.IPV6: "IPv6 address",
+    IdentityType.DISTINGUISHED_NAME: "distinguished name",
+    IdentityType.KEY_ID: "key ID",
+}
+
 
 class Identity(NamedTuple):
     type: IdentityType
