@@ -11,7 +11,7 @@ from pysnmp.proto.api import v2c
 
 from palisade import mib
 from palisade.rows import BINDINGS, RULES, Change, Key, Secret
-from palisade.snmp import codec, varbinds
+from palisade.snmp import codec, message, varbinds
 from palisade.snmp.agent import LARGEST_PDU
 from palisade.snmp.errors import MalformedError
 
@@ -45,8 +45,8 @@ def test_the_fast_codec_and_the_ordinary_one_read_each_other(entries):
     v2c.apiPDU.set_varbinds(ordinary, [(oid, value[0]) for oid, value in entries])
     plain = [(codec.encode_oid(oid), tag, content(value)) for oid, (_, tag, value) in entries]
 
-    fast = codec.request(codec.SET, 7, b"".join(codec.encode_varbind(*each) for each in plain))
-    read, rest = decoder.decode(encoder.encode(fast), asn1Spec=rfc1905.SetRequestPDU())
+    fast = message.pdu(codec.SET, 7, b"".join(codec.encode_varbind(*each) for each in plain))
+    read, rest = decoder.decode(fast, asn1Spec=rfc1905.SetRequestPDU())
     assert (encoder.encode(read), rest) == (encoder.encode(ordinary), b"")
 
     found = codec.decode_varbinds(encoder.encode(ordinary[3]))
@@ -61,7 +61,7 @@ def test_the_fast_codec_and_the_ordinary_one_read_each_other(entries):
 
 
 def as_list(encoded):
-    return bytes(codec.request(codec.SET, 0, encoded)[3])
+    return codec.wrap(codec.SEQUENCE, encoded)
 
 
 def test_a_list_that_is_cut_short_is_malformed():

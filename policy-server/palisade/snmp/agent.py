@@ -65,7 +65,8 @@ async def connect(
     manager: Manager, host: str, port: int, credentials: Credentials
 ) -> AsyncIterator["Agent"]:
     async with manager.session(host, port) as session:
-        engine_id = await session.discover()
+        known = manager.knows(credentials.engine_id)
+        engine_id = credentials.engine_id if known else await session.discover()
         if engine_id != credentials.engine_id:
             raise CredentialsError(
                 f"snmpd at {session.endpoint} has the engine ID {engine_id.hex()}, but this "
@@ -89,12 +90,12 @@ class Agent:
     @property
     def boots(self) -> int:
         """snmpd's boot counter."""
-        return self._session.boots
+        return self._session.clock.boots
 
     @property
     def most_boots(self) -> int:
         """The highest that it has been during this operation."""
-        return self._session.most_boots
+        return self._session.clock.most_boots
 
     async def get(
         self, *names: str, waits: Sequence[float] = PATIENCE, optional: Sequence[str] = ()
@@ -260,7 +261,7 @@ class Agent:
         return await self._read(codec.GET_BULK, oids, PATIENCE, fitting())
 
     async def _read(
-        self, kind: Any, oids: list[bytes], waits: Sequence[float] = PATIENCE, repetitions: int = 0
+        self, kind: int, oids: list[bytes], waits: Sequence[float] = PATIENCE, repetitions: int = 0
     ) -> list[VarBind]:
         request = b"".join(map(codec.encode_varbind, oids))
         response = await self._session.request(kind, request, waits, repetitions=repetitions)

@@ -1,18 +1,10 @@
-"""The fast path for varbind lists.
-
-pyasn1 spends some 250 µs on each varbind, which is a minute for a large policy. So the PDUs here
-declare their varbind list as ANY, which pyasn1 copies unread, and this module encodes and decodes
-it. pysnmp still does the rest: the message, its authentication and its encryption.
+"""BER, as much of it as SNMP needs. The tests compare it with pyasn1, which is far slower.
 
 An OID is kept as the content octets of its encoding, which can be joined and matched by prefix.
 """
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
-
-from pyasn1.type import namedtype, univ
-from pysnmp.proto import rfc1905
-from pysnmp.proto.mpmod import rfc3412
+from typing import NamedTuple
 
 from palisade.snmp.errors import MalformedError
 
@@ -27,6 +19,7 @@ TIMETICKS = 0x43
 COUNTER64 = 0x46
 NO_SUCH_OBJECT = 0x80  # the lowest tag of an exception
 END_OF_MIB_VIEW = 0x82
+GET, GET_NEXT, RESPONSE, SET, GET_BULK, REPORT = 0xA0, 0xA1, 0xA2, 0xA3, 0xA5, 0xA8
 
 
 class VarBind(NamedTuple):
@@ -70,7 +63,7 @@ def encode_varbind(oid: bytes, tag: int = NULL, content: bytes = b"") -> bytes:
     size = 4 + len(oid) + len(content)
     if size < 0x80:
         return b"\x30%c\x06%c%b%c%c%b" % (size, len(oid), oid, tag, len(content), content)
-    return _wrap(SEQUENCE, _wrap(OBJECT_IDENTIFIER, oid) + _wrap(tag, content))
+    return wrap(SEQUENCE, wrap(OBJECT_IDENTIFIER, oid) + wrap(tag, content))
 
 
 def decode_varbinds(data: bytes) -> list[VarBind]:
@@ -92,7 +85,7 @@ def decode_varbinds(data: bytes) -> list[VarBind]:
     return varbinds
 
 
-def _wrap(tag: int, content: bytes) -> bytes:
+def wrap(tag: int, content: bytes) -> bytes:
     size = len(content)
     if size < 0x80:
         return bytes((tag, size)) + content
@@ -111,45 +104,35 @@ def _content(data: bytes, at: int, tag: int) -> tuple[int, int]:
     return after, after + int.from_bytes(data[start:after])
 
 
-def _replace(spec: Any, path: list[str], new: Any) -> Any:
-    """A copy of an ASN.1 type in which the component at `path` has the type `new`."""
-    if not path:
-        return new
-    components = (
-        namedtype.NamedType(part.name, _replace(part.asn1Object, path[1:], new))
-        if part.name == path[0]
-        else part
-        for part in spec.componentType.namedTypes
-    )
-    attributes = {"componentType": namedtype.NamedTypes(*components)}
-    return type(type(spec).__name__, (type(spec),), attributes)()
+def wrap_integer(number: int) -> bytes:
+    return wrap(INTEGER, encode_integer(number))
 
 
-GET, GET_NEXT, GET_BULK, SET = (
-    _replace(pdu(), ["variable-bindings"], univ.Any())
-    for pdu in (
-        rfc1905.GetRequestPDU,
-        rfc1905.GetNextRequestPDU,
-        rfc1905.GetBulkRequestPDU,
-        rfc1905.SetRequestPDU,
-    )
-)
-_MESSAGE = _replace(
-    rfc3412.SNMPv3Message(),
-    ["msgData", "plaintext", "data", "response", "variable-bindings"],
-    univ.Any(),
-)
+class Reader:
+    """Reads values from left to right."""
 
+    def __init__(self, data: bytes) -> None:
+        self.at = 0
+        self._data = data
 
-def request(kind: Any, request_id: int, varbinds: bytes, repetitions: int = 0) -> Any:
-    """A PDU for pysnmp, around varbinds that are already encoded."""
-    pdu = kind.clone()
-    for position, value in enumerate((request_id, 0, repetitions, _wrap(SEQUENCE, varbinds))):
-        pdu.setComponentByPosition(position, value)
-    return pdu
+    @property
+    def rest(self) -> bytes:
+        return self._data[self.at :]
 
+    def enter(self, tag: int = SEQUENCE) -> None:
+        """Go on with the content of the next value."""
+        self.at, _ = self._locate(tag)
 
-def install(engine: Any) -> None:
-    """Make one engine leave the varbind lists of responses encoded. Others are not affected."""
-    model = rfc3412.SnmpV3MessageProcessingModel.MESSAGE_PROCESSING_MODEL_ID
-    engine.message_processing_subsystems[model]._snmpMsgSpec = _MESSAGE.clone()
+    def octets(self, tag: int = OCTET_STRING) -> bytes:
+        start, self.at = self._locate(tag)
+        return self._data[start : self.at]
+
+    def integer(self) -> int:
+        return int.from_bytes(self.octets(INTEGER), signed=True)
+
+    def _locate(self, tag: int) -> tuple[int, int]:
+        if self.at + 2 <= len(self._data):
+            start, end = _content(self._data, self.at, tag)
+            if end <= len(self._data):
+                return start, end
+        raise MalformedError("it is cut short")

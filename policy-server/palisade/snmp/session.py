@@ -1,31 +1,38 @@
-"""SNMPv3 requests and responses, through pysnmp's engine, over a socket for each gateway."""
+"""SNMPv3 requests and responses, over a socket for each gateway.
+
+An answer counts only if it bears the random IDs of a request that still waits, so an old one cannot
+be replayed. That is why a boot counter that goes backwards need not end the conversation.
+"""
 
 import asyncio
 import secrets
-import threading
+import socket
+import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import Any, NamedTuple, cast
-
-from pyasn1.error import PyAsn1Error
-from pysnmp.entity import config
-from pysnmp.entity.engine import SnmpEngine
-from pysnmp.error import PySnmpError
-from pysnmp.proto import errind, rfc1905
-from pysnmp.proto.api import v2c
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from palisade.errors import printable, quote
-from palisade.snmp import codec
-from palisade.snmp.errors import CredentialsError, GatewayError, UnreachableError
-from palisade.snmp.usm import AUTH_PROTOCOLS, PRIV_PROTOCOLS, Credentials
+from palisade.snmp import codec, message
+from palisade.snmp.errors import CredentialsError, GatewayError, MalformedError, UnreachableError
+from palisade.snmp.message import Message
+from palisade.snmp.usm import Credentials
 
 PATIENCE = (0.5, 1.0, 1.5, 2.0)
 """Seconds to wait after each sending of a request."""
 
-_SNMP_V3 = _USM = _AUTH_PRIV = 3
-_AUTH_ONLY = 2
-_UDP = config.SNMP_UDP_DOMAIN
-_SENDING = threading.Lock()  # every pysnmp engine draws its AES salts from one counter
+_STATUSES = (
+    *("noError", "tooBig", "noSuchName", "badValue", "readOnly", "genErr", "noAccess"),
+    *("wrongType", "wrongLength", "wrongEncoding", "wrongValue", "noCreation"),
+    *("inconsistentValue", "resourceUnavailable", "commitFailed", "undoFailed"),
+    *("authorizationError", "notWritable", "inconsistentName"),
+)
+_NO_PRIVACY, _OUT_OF_TIME, _UNKNOWN_USER, _UNKNOWN_ENGINE, _WRONG_DIGEST, _UNDECIPHERABLE = (
+    codec.encode_oid((1, 3, 6, 1, 6, 3, 15, 1, 1, number, 0)) for number in range(1, 7)
+)  # the counters of usmStats, one of which a report names
+_LARGEST_DATAGRAM = 65_535
+_LATEST_TIME = (1 << 31) - 1
 
 
 def format_endpoint(host: str, port: int) -> str:
@@ -37,104 +44,126 @@ class Response(NamedTuple):
     varbinds: bytes
 
 
-class _Report(NamedTuple):
-    indication: Any
-    engine_id: bytes
+@dataclass
+class Clock:
+    """An snmpd's, which its requests must show."""
+
+    boots: int = 0
+    most_boots: int = 0
+    started: float = field(default_factory=time.monotonic)
+
+    def set(self, answer: Message) -> None:
+        self.boots, self.started = answer.boots, time.monotonic() - answer.time
+        if answer.level != message.OPEN:
+            self.most_boots = max(self.most_boots, answer.boots)
+
+    @property
+    def seconds(self) -> int:
+        return min(int(time.monotonic() - self.started), _LATEST_TIME)
 
 
-_Answers = asyncio.Queue[Response | _Report | OSError]
+class _Call:
+    """A request. Each sending has a message ID of its own, and an answer to any of them will do."""
 
+    def __init__(self, level: int) -> None:
+        self.id, self.level = secrets.randbits(31), level
+        self.message_ids: set[int] = set()
+        self.answer: Message | OSError | None = None
+        self.woken = asyncio.Event()
 
-class _Carrier:
-    """Stands in for pysnmp's transport dispatcher. Its "addresses" are sessions.
-
-    The clock never ticks, because sessions time their own requests.
-    """
-
-    def send_message(self, message: bytes, _domain: Any, session: "Session") -> None:
-        session.transport.sendto(message)
-
-    def get_timer_ticks(self) -> int:
-        return 0
-
-    def get_timer_resolution(self) -> float:
-        return 1.0
+    def offer(self, answer: Message) -> bool:
+        """A report may be open, since snmpd cannot sign for a user whom it does not know."""
+        echoes = (answer.request_id, answer.level) == (self.id, self.level)
+        fits = answer.id in self.message_ids and (echoes or answer.kind == codec.REPORT)
+        if fits and self.answer is None:
+            self.answer = answer
+            self.woken.set()
+        return fits
 
 
 class Manager:
-    """One SNMP engine, for one operation on any number of gateways."""
+    """Serves one operation on any number of gateways, and remembers their clocks."""
 
     def __init__(self) -> None:
-        self.engine = SnmpEngine()
-        self.engine.transport_dispatcher = _Carrier()
-        codec.install(self.engine)
-        self.last_report: dict[str, Any] = {}
-        self.engine.observer.register_observer(
-            lambda _engine, _point, variables, _context: self.last_report.update(variables),
-            "rfc3412.prepareDataElements:internal",
-        )
+        self._clocks: dict[bytes, Clock] = {}
+
+    def knows(self, engine_id: bytes) -> bool:
+        """Whether it has given an authentic answer, so that it needs no discovery."""
+        return engine_id in self._clocks
 
     @asynccontextmanager
     async def session(self, host: str, port: int) -> AsyncIterator["Session"]:
-        session = Session(self, printable(format_endpoint(host, port)))
-        loop = asyncio.get_running_loop()
+        endpoint, loop = printable(format_endpoint(host, port)), asyncio.get_running_loop()
         try:
-            await loop.create_datagram_endpoint(lambda: session, remote_addr=(host, port))
+            link = await _connect(host, port)
         except OSError as error:
             raise UnreachableError(
-                f"cannot reach {session.endpoint}: {error.strerror}.\n"
-                "Check the address and the route."
+                f"cannot reach {endpoint}: {error.strerror}.\nCheck the address and the route."
             ) from None
-        try:
-            yield session
-        finally:
-            session.transport.abort()
+        with link:
+            session = Session(link, endpoint, self._clocks)
+            loop.add_reader(link.fileno(), session.receive)
+            try:
+                yield session
+            finally:
+                loop.remove_reader(link.fileno())
 
 
-class Session(asyncio.DatagramProtocol):
+async def _connect(host: str, port: int) -> socket.socket:
+    kind: dict[str, Any] = {"type": socket.SOCK_DGRAM}
+    try:
+        found = socket.getaddrinfo(host, port, flags=socket.AI_NUMERICHOST, **kind)
+    except socket.gaierror:  # a name, whose look-up takes a thread
+        found = await asyncio.get_running_loop().getaddrinfo(host, port, **kind)
+    *others, last = found
+    for family, *_, address in others:
+        with suppress(OSError):
+            return _socket_to(family, address)
+    return _socket_to(last[0], last[-1])
+
+
+def _socket_to(family: int, address: Any) -> socket.socket:
+    link = socket.socket(family, socket.SOCK_DGRAM)
+    try:
+        link.setblocking(False)
+        link.connect(address)
+    except OSError:
+        link.close()
+        raise
+    return link
+
+
+class Session:
     """A conversation with one snmpd: `discover`, `sign_in`, and then `request`."""
 
-    transport: asyncio.DatagramTransport
-
-    def __init__(self, manager: Manager, endpoint: str) -> None:
+    def __init__(self, link: socket.socket, endpoint: str, clocks: dict[bytes, Clock]) -> None:
         self.endpoint = endpoint
-        self.boots = self.most_boots = 0
-        self._manager = manager
+        self.clock = Clock()
+        self._link = link
+        self._clocks = clocks
         self._credentials: Credentials | None = None
-        self._discovery: _Answers = asyncio.Queue()
+        self._calls: list[_Call] = []
 
     async def discover(self) -> bytes:
         """Ask snmpd for its engine ID."""
-        pdu = rfc1905.GetRequestPDU()
-        v2c.apiPDU.set_defaults(pdu)
-        for wait in PATIENCE:
-            answer = await self._exchange(pdu, _AUTH_PRIV, self._discovery, wait)
-            if isinstance(answer, _Report):
-                return answer.engine_id
-            if isinstance(answer, OSError):
-                raise UnreachableError(
-                    f"cannot reach {self.endpoint}: {answer.strerror}.\n"
-                    "Check that snmpd runs there, and that its agentaddress includes this address."
-                )
-        raise self.silence()
+        answer = await self._call(_Call(message.OPEN), b"", PATIENCE)
+        if isinstance(answer, OSError):
+            raise UnreachableError(
+                f"cannot reach {self.endpoint}: {answer.strerror}.\n"
+                "Check that snmpd runs there, and that its agentaddress includes this address."
+            )
+        if answer is None:
+            raise self.silence()
+        self.clock.set(answer)
+        return answer.engine_id
 
     def sign_in(self, credentials: Credentials) -> None:
         self._credentials = credentials
-        config.add_v3_user(
-            self._manager.engine,
-            credentials.user.encode(),
-            AUTH_PROTOCOLS[credentials.auth_protocol],
-            credentials.auth_key,
-            PRIV_PROTOCOLS[credentials.priv_protocol],
-            credentials.priv_key,
-            securityEngineId=v2c.OctetString(credentials.engine_id),
-            authKeyType=config.USM_KEY_TYPE_LOCALIZED,
-            privKeyType=config.USM_KEY_TYPE_LOCALIZED,
-        )
+        self.clock = self._clocks.get(credentials.engine_id, self.clock)
 
     async def request(
         self,
-        kind: Any,
+        kind: int,
         varbinds: bytes,
         waits: Sequence[float] = PATIENCE,
         *,
@@ -142,17 +171,20 @@ class Session(asyncio.DatagramProtocol):
         encrypted: bool = True,
     ) -> Response | None:
         """Send once for each of `waits`, until any sending is answered. None if none is."""
-        pdu = codec.request(kind, secrets.randbits(31), varbinds, repetitions)
-        level = _AUTH_PRIV if encrypted else _AUTH_ONLY
-        answers: _Answers = asyncio.Queue()
-        for wait in waits:
-            answer = await self._exchange(pdu, level, answers, wait)
-            if isinstance(answer, _Report) and answer.indication is errind.notInTimeWindow:
-                answer = await self._exchange(pdu, level, answers, wait)  # it has set our clock
-            if isinstance(answer, Response):
-                return answer
-            if isinstance(answer, _Report):
-                raise self._explain(answer.indication)
+        for again in False, True:
+            call = _Call(message.ENCRYPTED if encrypted else message.SIGNED)
+            answer = await self._call(
+                call, message.pdu(kind, call.id, varbinds, repetitions), waits
+            )
+            if not isinstance(answer, Message):
+                break
+            if answer.kind == codec.RESPONSE:
+                known = 0 <= answer.status < len(_STATUSES)
+                return Response(_STATUSES[answer.status] if known else "genErr", answer.varbinds)
+            counters = codec.decode_varbinds(answer.varbinds)
+            counter = counters[0].oid if counters else b""
+            if again or counter != _OUT_OF_TIME:  # that report has set our clock
+                raise self._explain(counter)
         return None
 
     def silence(self) -> UnreachableError:
@@ -168,60 +200,84 @@ class Session(asyncio.DatagramProtocol):
             "Check the privacy passphrase and protocol. If they are right, the agent may hang."
         )
 
-    async def _exchange(
-        self, pdu: Any, level: int, answers: _Answers, wait: float
-    ) -> Response | _Report | OSError | None:
-        user = self._credentials.user.encode() if self._credentials else b""
-        engine = self._manager.engine
-        with _SENDING:
-            engine.message_dispatcher.send_pdu(
-                *(engine, _UDP, self, _SNMP_V3, _USM, user, level, None, b"", 1, pdu),
-                expectResponse=True,
-                cbFun=self._answered,
-                cbCtx=answers,
-            )
-        with suppress(TimeoutError):
-            async with asyncio.timeout(wait):
-                return await answers.get()
-        # Work for another gateway may have held the loop while the answer waited.
-        return None if answers.empty() else answers.get_nowait()
+    def receive(self) -> None:
+        try:
+            answer = message.decode(self._link.recv(_LARGEST_DATAGRAM), self._credentials)
+        except (MalformedError, BlockingIOError):
+            return
+        except OSError as error:
+            self._fail(error)
+            return
+        if any(call.offer(answer) for call in self._calls) and answer.level != message.OPEN:
+            self.clock.set(answer)
+            self._clocks[answer.engine_id] = self.clock
 
-    def _answered(self, *arguments: Any) -> None:
-        *_, pdu, status, _handle, answers = arguments
-        if status:
-            engine_id = bytes(self._manager.last_report["securityEngineId"])
-            answers.put_nowait(_Report(status.get("errorIndication"), engine_id))
+    async def _call(
+        self, call: _Call, pdu: bytes, waits: Sequence[float]
+    ) -> Message | OSError | None:
+        self._calls.append(call)
+        try:
+            for wait in waits:
+                self._send(call, pdu)
+                timer = asyncio.get_running_loop().call_later(wait, call.woken.set)
+                try:
+                    await call.woken.wait()
+                finally:
+                    timer.cancel()
+                if call.answer is None:
+                    self.receive()  # work for another gateway may have held the loop meanwhile
+                if call.answer is not None:
+                    break
+                call.woken.clear()
+            return call.answer
+        finally:
+            self._calls.remove(call)
+
+    def _send(self, call: _Call, pdu: bytes) -> None:
+        call.message_ids.add(number := secrets.randbits(31))
+        if self._credentials is None:
+            datagram = message.encode_probe(number)
         else:
-            answers.put_nowait(Response(pdu[1].prettyPrint(), bytes(pdu[3])))
+            clock = self.clock.boots, self.clock.seconds
+            datagram = message.encode(number, call.level, self._credentials, *clock, pdu)
+        try:
+            self._link.send(datagram)
+        except BlockingIOError:  # as good as lost on the way
+            pass
+        except OSError as error:
+            self._fail(error)
 
-    def _explain(self, indication: Any) -> GatewayError:
+    def _fail(self, error: OSError) -> None:
+        # Later on, a closed port may be snmpd restarting, which is worth waiting for.
+        if self._credentials is None:
+            for call in self._calls:
+                call.answer = error
+                call.woken.set()
+
+    def _explain(self, counter: bytes) -> GatewayError:
         snmpd = f"snmpd at {self.endpoint}"
         user = quote(self._credentials.user if self._credentials else "")
-        if indication is errind.unknownUserName:
+        if counter == _UNKNOWN_USER:
             return CredentialsError(f"{snmpd} has no user {user}.\nCheck its createUser line.")
-        if indication is errind.wrongDigest:
+        if counter == _WRONG_DIGEST:
             return CredentialsError(
                 f"{snmpd} does not accept the signature of {user}.\n"
                 "Check the authentication passphrase and protocol."
             )
-        if indication is errind.decryptionError:
+        if counter == _UNDECIPHERABLE:
             return self.wrong_privacy()
-        if indication is errind.unsupportedSecLevel:
+        if counter == _NO_PRIVACY:
             return CredentialsError(
                 f"{snmpd} has no privacy key for {user}.\nAdd AES to its createUser line."
             )
-        return GatewayError(f"{snmpd} refused a request: {indication}.\nSee its log.")
-
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self.transport = cast(asyncio.DatagramTransport, transport)
-
-    def datagram_received(self, data: bytes, addr: Any) -> None:
-        engine = self._manager.engine
-        # pysnmp lets these escape for a datagram that is not SNMP.
-        with suppress(PySnmpError, PyAsn1Error, TypeError, ValueError):
-            engine.message_dispatcher.receive_message(engine, _UDP, self, data)
-
-    def error_received(self, exc: Exception) -> None:
-        # Later on, a closed port may be snmpd restarting, which is worth waiting for.
-        if self._credentials is None and isinstance(exc, OSError):
-            self._discovery.put_nowait(exc)
+        if counter == _UNKNOWN_ENGINE:
+            return CredentialsError(
+                f"{snmpd} has another engine ID than a moment ago.\n"
+                "If it was reinstalled, run `palisade gateway remove`, and add it again."
+            )
+        if counter == _OUT_OF_TIME:
+            return GatewayError(
+                f"{snmpd} finds every request out of date, at a boot counter of "
+                f"{self.clock.boots:,}.\nCheck that no clone of it answers at the same address."
+            )
+        return GatewayError(f"{snmpd} refused a request.\nSee its log.")

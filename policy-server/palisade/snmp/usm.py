@@ -2,20 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from pyasn1.type import univ
-from pysnmp.entity import config
-
-AUTH_PROTOCOLS = {
-    "sha224": config.USM_AUTH_HMAC128_SHA224,
-    "sha256": config.USM_AUTH_HMAC192_SHA256,
-    "sha384": config.USM_AUTH_HMAC256_SHA384,
-    "sha512": config.USM_AUTH_HMAC384_SHA512,
-}
-PRIV_PROTOCOLS = {
-    "aes128": config.USM_PRIV_CFB128_AES,
-    "aes192": config.USM_PRIV_CFB192_AES_BLUMENTHAL,
-    "aes256": config.USM_PRIV_CFB256_AES_BLUMENTHAL,
-}
+AUTH_PROTOCOLS = {"sha224": 16, "sha256": 24, "sha384": 32, "sha512": 48}
+"""The size of each one's signature (RFC 7860). The names are hashlib's too."""
+PRIV_PROTOCOLS = {"aes128": 16, "aes192": 24, "aes256": 32}
+"""The size of each one's key."""
 
 
 @dataclass(frozen=True)
@@ -39,10 +29,22 @@ class Login:
     priv_protocol: str = "aes128"
 
     def localize(self, engine_id: bytes) -> Credentials:
+        from pyasn1.type import univ  # slow to import, and needed only here
+        from pysnmp.entity import config
+
+        hash_ = {
+            "sha224": config.USM_AUTH_HMAC128_SHA224,
+            "sha256": config.USM_AUTH_HMAC192_SHA256,
+            "sha384": config.USM_AUTH_HMAC256_SHA384,
+            "sha512": config.USM_AUTH_HMAC384_SHA512,
+        }[self.auth_protocol]
+        cipher = {
+            "aes128": config.USM_PRIV_CFB128_AES,
+            "aes192": config.USM_PRIV_CFB192_AES_BLUMENTHAL,
+            "aes256": config.USM_PRIV_CFB256_AES_BLUMENTHAL,
+        }[self.priv_protocol]
         engine = univ.OctetString(engine_id)
-        hash_ = AUTH_PROTOCOLS[self.auth_protocol]
-        auth = config.AUTH_SERVICES[hash_]
-        priv = config.PRIV_SERVICES[PRIV_PROTOCOLS[self.priv_protocol]]
+        auth, priv = config.AUTH_SERVICES[hash_], config.PRIV_SERVICES[cipher]
         auth_key = auth.localize_key(auth.hash_passphrase(self.auth_passphrase), engine)
         priv_key = priv.localize_key(
             hash_, priv.hash_passphrase(hash_, self.priv_passphrase), engine

@@ -4,18 +4,21 @@ Jobs are disposable: the journal is what lasts. So each release of Procrastinate
 its own, made by the first worker, and none is ever migrated.
 """
 
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
 from sqlalchemy import func, select, text
 
-from palisade_db import Database
+from palisade_db import Database, DatabaseError
 
 if TYPE_CHECKING:
     from procrastinate import App
 
 HEARTBEAT_SECONDS = 1.0
-STALLED_SECONDS = 10.0
+STALLED_SECONDS = 5.0
 """Without a heartbeat for this long, a worker is taken for dead."""
 
 
@@ -32,6 +35,28 @@ def count_workers(database: Database) -> int:
     )
     with database.transaction() as session:
         return int(session.scalar(alive, {"seconds": STALLED_SECONDS}))
+
+
+@contextmanager
+def heartbeat(database: Database, worker_id: Callable[[], int | None]) -> Iterator[None]:
+    """From a thread, since Procrastinate's own stops while a large policy is being compiled."""
+    beat = text(
+        f"UPDATE {_schema()}.procrastinate_workers SET last_heartbeat = now() WHERE id = :id"
+    )
+    stop = threading.Event()
+
+    def keep_beating() -> None:
+        while not stop.wait(HEARTBEAT_SECONDS):
+            with suppress(DatabaseError), database.transaction() as session:
+                session.execute(beat, {"id": worker_id()})
+
+    thread = threading.Thread(target=keep_beating, name="heartbeat")
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
 
 
 def create(database: Database) -> None:

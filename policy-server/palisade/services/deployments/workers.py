@@ -10,12 +10,12 @@ import logging
 import secrets
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
-import procrastinate
+import procrastinate.worker
 from procrastinate.exceptions import ConnectorException
 from pydantic import ConfigDict, TypeAdapter
 from sqlalchemy import delete, insert, select, update
@@ -54,15 +54,17 @@ class Worker:
 
     async def run(self, poll_seconds: float) -> None:
         """Until it is cancelled. No notice comes when a lock is freed, hence the polling."""
-        await self.app.run_worker_async(
+        worker = procrastinate.worker.Worker(
+            self.app,
             queues=[_QUEUE],
             concurrency=_JOBS_AT_ONCE,
             delete_jobs="always",
             fetch_job_polling_interval=poll_seconds,
-            update_heartbeat_interval=queue.HEARTBEAT_SECONDS,
             stalled_worker_timeout=_FORGET_SECONDS,
             install_signal_handlers=False,
         )
+        with queue.heartbeat(self._store.database, lambda: worker.worker_id):
+            await worker.run()
         raise ConnectorException  # it returns when its heartbeat or its listener fails
 
     async def _take(self, deployment: int, pass_: str, name: str, ticket: str, order: str) -> None:
@@ -133,7 +135,7 @@ def conduct(conductor: Conductor, planner: Planner, steps: Steps, deployment: in
     _run(main())
 
 
-def _run(main: Any) -> None:
+def _run(main: Coroutine[None, None, None]) -> None:
     try:
         asyncio.run(main)
     except ConnectorException as error:
