@@ -8,10 +8,13 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from typing import NamedTuple
 
 from click.testing import CliRunner
 
 from palisade.cli import main
+from palisade.services import Services
+from palisade_lab import Network
 
 from ..server.support import document
 
@@ -19,6 +22,10 @@ COMMAND = Path(sys.executable).with_name("palisade")
 LAN, FAR = "10.1.0.5", "203.0.113.1"
 PARIS = {"paris": {"address": "192.0.2.1", "networks": ["10.1.0.0/24", "2001:db8:1::/64"]}}
 BOTH = PARIS | {"oslo": {"address": "192.0.2.2", "networks": ["10.2.0.0/24", "2001:db8:2::/64"]}}
+FOUR = {
+    name: {"address": f"192.0.2.{number}", "networks": [f"10.{number}.0.0/24"]}
+    for number, name in enumerate(("paris", "oslo", "rome", "bern"), 1)
+}
 
 
 class Palisade:
@@ -69,9 +76,10 @@ class Palisade:
         path.write_text(document(rules, gateways, **sections))
         return path
 
-    def apply(self, *content, status=0, **sections):
+    def apply(self, *content, status=0, options=(), **sections):
         """The report of each gateway, by name."""
-        result = self("apply", "--yes", "--json", self.file(*content, **sections), status=status)
+        file = self.file(*content, **sections)
+        result = self("apply", "--yes", "--json", *options, file, status=status)
         return {change["name"]: change for change in json.loads(result.stdout)["gateways"]}
 
     def status(self):
@@ -118,3 +126,42 @@ class LossyPath:
                 self.deliver(datagram)
             else:
                 self._front.sendto(datagram, client)
+
+
+def phases(changes):
+    return {name: change["phase"] for name, change in changes.items()}
+
+
+class Fleet(NamedTuple):
+    net: Network
+    paths: dict[str, LossyPath]
+    services: Services
+
+    def timer(self, name):
+        return self.net[name].snmp.get("palisadeConfirmState.0")
+
+    def passes(self, name, port):
+        """Whether the gateway lets its LAN out to that port."""
+        host = f"10.{list(FOUR).index(name) + 1}.0.5"
+        return self.net.verdict(host, FAR, f"tcp/{port}") == "clear"
+
+    def cut_off_by_switch(self, name, then=lambda: None):
+        """As if the new policy barred management: nothing passes once the timer runs."""
+        path = self.paths[name]
+        path.lost = 0
+
+        def lose(datagram, is_request):
+            if path.lost or is_request:
+                return path.lost > 0
+            if switched := self.timer(name) == "pending":
+                then()
+            return switched
+
+        path.lose = lose
+
+    def reconnect(self, name):
+        self.paths[name].lose = lambda datagram, is_request: False
+
+    def progress(self):
+        (latest,) = self.services.deployments.recent(1)
+        return {each.name: each.phase for each in latest.gateways}

@@ -92,7 +92,7 @@ def test_plan_and_a_declined_apply_change_nothing(palisade, site, paris):
     serial = paris.snmp.get("palisadeChangeSerial.0")
 
     file = palisade.file([ntp, WEB | {"service": "tcp/81"}, dns, rule("new", "drop")])
-    assert palisade("plan", file).stdout.splitlines()[1:] == [
+    assert palisade("plan", file).stdout.partition("\n\n")[0].splitlines()[1:] == [
         "  > main/ntp: accept: udp/123 from any to any",
         "  ~ main/web: accept: tcp/81 from paris to any",
         "  + main/new: drop: any from any to any",
@@ -114,7 +114,9 @@ def test_plan_shows_the_rules_that_a_changed_network_reaches(palisade, paris):
     rules = [WEB, rule("office", source="office")]
     palisade.apply(rules, networks={"office": "10.1.0.0/25"})
     plan = palisade("plan", palisade.file(rules, networks={"office": "10.1.0.0/26"}))
-    assert plan.stdout.splitlines()[1:] == ["  ~ main/office: accept: any from office to any"]
+    rules, _, verdicts = plan.stdout.partition("\n\n")
+    assert rules.splitlines()[1:] == ["  ~ main/office: accept: any from office to any"]
+    assert verdicts.startswith("Newly dropped:\n  10.1.0.64/26 ->")
 
 
 def test_only_the_difference_is_sent_and_no_walk_is_needed(palisade, site, paris):

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from palisade.compiler import tunnels
+from palisade.compiler import negotiated
 from palisade.snmp.session import Response, Session
 from palisade_lab import eventually
 from palisade_lab.rows import ACCEPT, TRUE
@@ -46,6 +46,17 @@ def test_a_change_applies_once_when_a_datagram_is_lost(palisade, site, path, req
     )
     palisade.apply([WEB])
     assert (path.lost, serial(site)) == (1, before + 2)  # the change, and its confirmation
+    assert_only_web(palisade, site)
+
+
+def test_a_confirmation_whose_reply_is_lost_is_reported_as_made(palisade, site, path):
+    before = serial(site)
+    path.lose = lambda datagram, is_request: (
+        not is_request and not path.lost and serial(site) == before + 2
+    )
+    palisade.apply([WEB])
+    assert (path.lost, serial(site)) == (1, before + 2)
+    assert site["paris"].snmp.get("palisadeConfirmState.0") == "confirmed"
     assert_only_web(palisade, site)
 
 
@@ -111,7 +122,7 @@ def test_a_reply_that_is_lost_while_two_sets_are_in_flight_is_made_good(palisade
 def test_a_refusal_gives_the_agents_reason_and_changes_nothing(palisade, clear_sites, monkeypatch):
     palisade.enrol(clear_sites["paris"], clear_sites["oslo"])
     palisade.apply([WEB], BOTH)
-    monkeypatch.setitem(tunnels._IKE_HASHES, 384, 99)  # as a server that is newer than its agents
+    monkeypatch.setitem(negotiated._METHODS, "psk", 99)  # as if newer than the agents
     change = palisade.apply([rule("all", "protect", "paris", "oslo")], BOTH, status=1)["paris"]
     reason = clear_sites["paris"].snmp.get("palisadeLastError.0")
     assert reason
@@ -201,6 +212,25 @@ def test_a_push_outlives_a_restart_of_snmpd(palisade, site, path):
 
     path.lose = after_sets(2, restart)
     palisade.apply([WEB, *numbered_rules(300)])
+    assert_only_web(palisade, site)
+
+
+def test_a_push_outlives_a_boot_counter_that_goes_backwards_and_names_it(palisade, site, path):
+    paris = site["paris"]
+
+    def restart(forget=False):
+        paris.snmpd.stop()
+        if forget:
+            paris.write("/run/disk/snmp/snmpd.conf", "")
+        paris.snmpd.start()
+        paris.agent.await_ready()
+
+    restart()
+    assert palisade.apply([DNS])["paris"]["warning"] is None
+    path.lose = after_sets(1, lambda: restart(forget=True))
+    change = palisade.apply([WEB, *numbered_rules(150)])["paris"]
+    assert "boot counter went backwards, from 2 to 1" in change["warning"]
+    path.lose = lambda datagram, is_request: False
     assert_only_web(palisade, site)
 
 

@@ -36,6 +36,19 @@ def test_adding_a_gateway_names_what_is_wrong_and_stores_nothing(palisade, site)
     assert 'same engine ID as "paris"' in palisade.add(paris, "clone", status=1).stderr
 
 
+def test_a_clone_is_refused_by_both_names_and_the_original_goes_on(palisade, clear_sites):
+    paris, clone = clear_sites["paris"], clear_sites["oslo"]
+    palisade.enrol(paris)
+    clone.snmpd.stop()
+    for file in SNMPD_CONF, "/run/disk/snmp/snmpd.conf":
+        clone.write(file, paris.read(file))
+    clone.snmpd.start()
+    error = palisade.add(paris, "oslo", clone.endpoint, status=1).stderr
+    assert 'gateway "oslo": it has the same engine ID as "paris"' in error
+    palisade.apply([WEB])
+    assert clear_sites.verdict(LAN, FAR, "tcp/81") == "dropped"
+
+
 def test_other_protocols_work_and_a_user_who_cannot_write_is_refused(palisade, site):
     paris = site["paris"]
     users = (

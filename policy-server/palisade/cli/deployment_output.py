@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from palisade.cli import verdict_output
 from palisade.cli.output import note, plain, print_json, print_lines, shortened, warnings
 from palisade.cli.status_output import differences
 from palisade.errors import count, listing, quote
@@ -46,6 +47,9 @@ def _changes(report: DeploymentReport) -> Iterator[str]:
         rules = ", ".join(f"{count(number, 'rule')} {kind}" for kind, number in tally.items())
         yield f"{change.name}: {rules}; {work}" if rules else f"{change.name}: {work}"
         yield from (f"  {line}" for line in _details(change, applied=applied))
+    if report.verdicts and (report.verdicts.changes or any(c.rows for c in report.gateways)):
+        yield ""
+        yield from verdict_output.lines(report.verdicts)
     if applied:
         good = sum(change.error is None for change in report.gateways)
         total = count(len(report.gateways), "gateway")
@@ -71,6 +75,8 @@ def _details(change: GatewayChange, *, applied: bool) -> Iterator[str]:
             yield from (f"  {line}" for line in differences(change.differences))
         if change.trial:
             yield "On trial: it would log and pass what the policy drops."
+        if change.ends_trial:
+            yield "Would end its trial, and drop what it has only logged so far."
     verb = "Interrupted" if applied else "Would interrupt"
     yield from shortened([f"{verb} the tunnel {title}." for title in change.interrupted])
     if change.unbound:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from palisade.cli.output import print_lines, shortened, table
-from palisade.errors import count, quote
+from palisade.errors import count, listing, quote
 
 if TYPE_CHECKING:
     from palisade.services.reports import (
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         GatewayInfo,
         GatewayStatus,
         RowDifference,
+        RuleStatus,
         TunnelStatus,
     )
 
@@ -40,6 +41,7 @@ def statuses(found: Sequence[GatewayStatus], *, in_full: bool) -> None:
             lines += f"warning: {status.warning}".splitlines()
         if status.agent:
             lines += _agent(status.agent)
+            lines += _trial(status.agent) if in_full and info.trial else ()
             lines += _agent_in_full(status.agent) if in_full else ()
         print_lines(f"  {line}" for line in lines)
 
@@ -63,6 +65,20 @@ def _agent(agent: AgentStatus) -> Iterator[str]:
         yield from _tunnel(tunnel)
 
 
+def _trial(agent: AgentStatus) -> Iterator[str]:
+    spared = [rule for rule in agent.rules if rule.action == "drop" and rule.packets]
+    if not spared:
+        yield "On trial, it has met nothing yet that it would drop."
+    for rule in spared:
+        cause = f"by rule {_title(rule)}" if rule.policy else f"since {rule.name}"
+        yield f"Would have dropped {count(rule.packets, 'packet')} {cause}."
+        yield f"  The agent's log has them under {listing(rule.rows, 'or')}."
+
+
+def _title(rule: RuleStatus) -> str:
+    return f"{rule.policy}/{rule.name}" if rule.policy else f"({rule.name})"
+
+
 def _tunnel(tunnel: TunnelStatus) -> Iterator[str]:
     title = f"to {tunnel.peer} with {tunnel.protection}" if tunnel.peer else quote(tunnel.name)
     detail = f": {tunnel.detail}" if tunnel.detail else ""
@@ -83,7 +99,7 @@ def _agent_in_full(agent: AgentStatus) -> Iterator[str]:
     yield f"agent {agent.version} on {agent.backend}"
     if agent.rules:
         rows = [
-            (f"{r.policy}/{r.name}", r.source, r.destination, r.service, r.action, f"{r.packets:,}")
+            (_title(r), r.source, r.destination, r.service, r.action, f"{r.packets:,}")
             for r in agent.rules
         ]
         rows.append(("(no rule)", "", "", "", "drop", f"{agent.default_drops:,}"))

@@ -50,6 +50,7 @@ class RuleStatus:
     log: bool
     packets: int
     octets: int
+    rows: tuple[str, ...] = ()  # its names in the agent's log and notifications
 
 
 @dataclass(frozen=True)
@@ -167,6 +168,7 @@ class GatewayChange:
     interrupted: tuple[str, ...] = ()  # tunnels that lose their SAs
     differences: tuple[RowDifference, ...] = ()  # drift, which the deployment mends
     trial: bool = False
+    ends_trial: bool = False
     phase: Phase | None = None  # None in a plan
 
 

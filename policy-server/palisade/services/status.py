@@ -131,7 +131,9 @@ async def _rules(agent: Agent, manifest: Manifest) -> tuple[RuleStatus, ...]:
             rule.action,
             rule.protection,
             rule.log,
-            *(total(column, rule.rows) for column in _COUNTERS),
+            total("palisadeRulePackets", rule.rows),
+            total("palisadeRuleOctets", rule.rows),
+            rows=rule.rows,
         )
         for rule in manifest.rules
     )

@@ -130,7 +130,7 @@ class Conductor:
                     f"it switches without {_some(left)}, so traffic between them may be dropped.\n"
                     "That ends when they catch up."
                 )
-                self.changes[name] = replace(self.changes[name], warning=warning)
+                self._warn(name, warning)
 
     async def _run_wave(self, wave: list[Cohort]) -> bool:
         """Whether any of it took the revision."""
@@ -198,7 +198,7 @@ class Conductor:
 
         def rank(end: str) -> tuple[bool, int, str]:
             gateway = self._file.gateways[end]
-            reachable = gateway.address is not None and gateway.public_address is None
+            reachable = not gateway.dynamic and gateway.public_address is None
             return reachable, len(self._ties[end]), end
 
         def negotiates(end: str, peer: str) -> bool:
@@ -219,7 +219,15 @@ class Conductor:
         change = result.change or self.changes[name]
         rows, pdus = change.rows + result.rows, change.pdus + result.pdus
         self.changes[name] = replace(change, rows=rows, pdus=pdus)
+        if result.warning:
+            self._warn(name, result.warning)
         return result
+
+    def _warn(self, name: str, warning: str) -> None:
+        change = self.changes[name]
+        if warning not in (change.warning or ""):
+            joined = "\n".join(filter(None, (change.warning, warning)))
+            self.changes[name] = replace(change, warning=joined)
 
     def _succeed(self, name: str, result: Result) -> None:
         assert result.head

@@ -1,19 +1,21 @@
 """Comparing a policy file with what the gateways hold."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
 from sqlalchemy.exc import IntegrityError
 
 from palisade import analysis, push
+from palisade.analysis.results import VerdictDiff
 from palisade.compiler import Program, Renewal, check_interfaces, compile_gateway
 from palisade.differ import script_rows
 from palisade.errors import InvalidError, PolicyError, Problem, quote, suggest
 from palisade.graph import Graph
 from palisade.manifest import DeployedRule, Manifest
 from palisade.policy.model import PolicyFile
-from palisade.rows import BINDINGS, ENDPOINTS, OWN_NAME, RULES, Key
+from palisade.rows import BINDINGS, ENDPOINTS, OWN_NAME, RULES, Key, Rows
 from palisade.sequences import longest_rising
 from palisade.services import drift, fleet, revisions
 from palisade.services.deployments import ties
@@ -64,6 +66,10 @@ class Planner:
             say = partial(progress, gateway.name)
             proposal = await self.propose(gateway, agent, await agent.head(), say, dry=True)
             plan = proposal.push.plan
+            if not _is_bound(plan.held.rows):
+                enforced[gateway.name] = 0
+            elif not plan.difference.changes:
+                del enforced[gateway.name]
             parts = plan.split() if proposal.ties else [plan.difference]
             pdus = sum(1 for part in parts for _ in push.pack(part, agent.pdu_size))
             return replace(proposal.change, rows=len(plan.difference.changes), pdus=pdus)
@@ -72,8 +78,19 @@ class Planner:
             return GatewayChange(gateway.name, error=str(error))
 
         warnings, based_on = self.vet(), revisions.latest(self.store.database)
+        enforced = {name: gateway.info.revision for name, gateway in self.gateways.items()}
         changes = fleet.visit(list(self.gateways.values()), plan_one, failed)
-        return DeploymentReport(None, tuple(changes), warnings, None, based_on)
+        return DeploymentReport(None, tuple(changes), warnings, self._verdicts(enforced), based_on)
+
+    def _verdicts(self, enforced: dict[str, int | None]) -> VerdictDiff:
+        """Takes the revision of each gateway that would change: 0 for none, None if unknown."""
+        files: dict[int | None, PolicyFile | None] = {0: None}
+        for number in filter(None, set(enforced.values())):
+            with suppress(PolicyError):  # this version of Palisade would refuse it
+                files[number] = revisions.policy(self.store.database, number)
+        old = {name: files[number] for name, number in enforced.items() if number in files}
+        diff = analysis.verdict_diff(old, self.file, old)
+        return replace(diff, complete=diff.complete and len(old) == len(enforced))
 
     async def propose(
         self, gateway: Enrolled, agent: Agent, head: Head, say: push.Progress, *, dry: bool = False
@@ -106,6 +123,7 @@ class Planner:
             interrupted=tuple(str(tie) for tie in tied if tie.interrupted),
             differences=drift.differences(self.store, gateway, before),
             trial=trial,
+            ends_trial=gateway.info.trial and not trial,
         )
         return Proposal(work, change, tied)
 
@@ -152,6 +170,10 @@ def _warning(head: Head, manifest: Manifest) -> str | None:
     if head.unconfirmed is None:
         return "its agent has no confirm timer, so it cannot go back.\nUpgrade the agent."
     return None
+
+
+def _is_bound(rows: Rows) -> bool:
+    return bool(rows[BINDINGS]) or any(key.table == ENDPOINTS for key in rows)
 
 
 def _bound_by_scripts(holding: push.Holding) -> tuple[str, ...]:

@@ -15,6 +15,7 @@ from palisade.services.deployments.planning import Planner, Progress, Proposal
 from palisade.services.deployments.ties import Tie
 from palisade.services.fleet import Visitor
 from palisade.services.reports import GatewayChange
+from palisade.services.status import boots_warning
 from palisade.services.store import Enrolled
 from palisade.snmp.agent import Agent, Head, OvertakenError, next_serial
 from palisade.snmp.errors import AgentAbsentError, CredentialsError, GatewayError, UnreachableError
@@ -51,6 +52,7 @@ class Record:
 @dataclass(frozen=True)
 class Result:
     error: str | None = None
+    warning: str | None = None
     absent: bool = False  # the error is that the agent could not be reached
     head: Head | None = None
     change: GatewayChange | None = None
@@ -82,7 +84,8 @@ class Steps:
         }[order.step]
         try:
             async with self._visitor.at(gateway, idle=bool(order.probes)) as agent:
-                return await step(gateway, agent, order)
+                result = await step(gateway, agent, order)
+                return replace(result, warning=boots_warning(gateway, agent))
         except GatewayError as error:
             return Result(str(error), absent=isinstance(error, _ABSENCES))
 
