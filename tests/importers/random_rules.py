@@ -19,14 +19,14 @@ _OF_PORTS = [
 ]
 
 
-def _conditions(rng, chain):
+def _conditions(rng, chain, inputs):
     def no():
         return "! " if rng.random() < 0.3 else ""
 
     options = [
         (0.3, f"{no()}-s {rng.choice(_PREFIXES)}"),
         (0.3, f"{no()}-d {rng.choice(_PREFIXES)}"),
-        (0.15 * (chain != "OUTPUT"), f"{no()}-i {rng.choice(['lan', 'wan', 'w+'])}"),
+        (0.15 * (inputs and chain != "OUTPUT"), f"{no()}-i {rng.choice(['lan', 'wan', 'w+'])}"),
         (0.15 * (chain != "INPUT"), f"{no()}-o {rng.choice(['lan', 'wan', 'w+'])}"),
         (0.15, f"-m iprange {no()}--{rng.choice(['src', 'dst'])}-range {rng.choice(_RANGES)}"),
         (0.1, f"-m conntrack {no()}--ctstate NEW"),
@@ -39,8 +39,8 @@ def _conditions(rng, chain):
     return " ".join(chosen)
 
 
-def rule_set(rng, extra=lambda: ""):
-    """`extra` gives further conditions for each rule."""
+def rule_set(rng, extra=lambda: "", inputs=True):
+    """`extra` gives further conditions for each rule. Without `inputs`, no rule has -i."""
     hooks, chains = ["INPUT", "FORWARD", "OUTPUT"], ["one", "two", "three"]
     lines = ["*filter", *(f":{hook} {rng.choice(['ACCEPT', 'DROP'])} [0:0]" for hook in hooks)]
     lines += [f":{chain} - [0:0]" for chain in chains]
@@ -50,7 +50,8 @@ def rule_set(rng, extra=lambda: ""):
         targets = ["-j ACCEPT", "-j DROP"] * 2 + ["-j RETURN"]
         targets += [f"{rng.choice(['-j', '-j', '-g'])} {callee}" for callee in callees]
         for _ in range(5):
-            lines += [f"-A {chain} {_conditions(rng, chain)} {extra()} {rng.choice(targets)}"]
+            conditions = _conditions(rng, chain, inputs)
+            lines += [f"-A {chain} {conditions} {extra()} {rng.choice(targets)}"]
     return "\n".join([*lines, "COMMIT", ""])
 
 

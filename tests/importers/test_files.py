@@ -21,6 +21,7 @@ SAVED = {
     "old mac": lambda text: text.replace("\n", "\r"),
     "blank lines": lambda text: "\n \n" + text.replace("\n", " \n\t\n").rstrip(),
     "title": lambda text: "Paris, as of 3 March 2026\nroot@paris:~# cat it\n\n" + text,
+    "colours": lambda text: "\x1b[1m" + text.replace("\n", "\x1b[0m\n"),
     "no-break spaces": lambda text: text.replace(" ", "\xa0"),
 }
 

@@ -115,6 +115,17 @@ def test_rules_about_odd_packets_are_left_out_with_a_warning():
     assert {4, 5, 6} < set(told(result.warnings))
 
 
+def test_address_types_leave_input_to_the_rules_after_them():
+    returns = [f"-A own -m addrtype --dst-type {kind} -j RETURN" for kind in ("LOCAL", "MULTICAST")]
+    text = table("-A INPUT -j own", *returns, "-A own -j DROP", chains=["own"])
+    result = translate(Source("given", text))
+    rules = model(result).policies[0].rules
+    assert [(rule.destination.text, rule.action) for rule in rules[1:3]] == [
+        ("255.255.255.255", "drop"),
+        ("self, broadcast", "accept"),
+    ]
+
+
 def test_an_outgoing_interface_is_named_if_the_file_has_no_incoming_one():
     assert forward("-A FORWARD -o wan -j ACCEPT")[1] == [
         ANY | {"out_interface": "wan", "action": "accept"}

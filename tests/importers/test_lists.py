@@ -83,6 +83,12 @@ def test_what_is_not_read_is_reported_and_not_shown():
     assert listed(text, kind="networks")["networks"] == {"paris": ["192.0.2.1"]}
 
 
+def test_names_that_differ_only_in_their_spelling_are_one():
+    text = "name,network\nZ\u00fcrich,10.1.0.0/24\nZu\u0308rich,10.2.0.0/24\nZÜRICH,10.3.0.0/24"
+    assert list(listed(text)["networks"]) == ["Zürich"]
+    assert list(told(inventory.translate(Source("given", text)).warnings)) == [4]
+
+
 def test_hostile_names_stay_names():
     names = [
         "no",
@@ -90,16 +96,16 @@ def test_hostile_names_stay_names():
         "1e3",
         "a: {b}",
         "*x",
-        "# y'",
+        "#y' #",
         "=cmd|z",
         "!!python/none",
         "~",
         "<<x",
         "\\",
     ]
-    rows = "".join(f'"{name}",10.{n}.0.0/16\n' for n, name in enumerate(names) if "#" not in name)
+    rows = "".join(f'"{name}",10.{n}.0.0/16\n' for n, name in enumerate(names))
     text = inventory.translate(Source("given", "name,network\n" + rows)).text
-    assert list(yaml.safe_load(text)["networks"]) == [name for name in names if "#" not in name]
+    assert list(yaml.safe_load(text)["networks"]) == names
 
 
 @pytest.mark.parametrize(

@@ -160,6 +160,8 @@ def test_a_connections_name_stays_a_name(name, peer):
         ("a = b\n}", 2, "not a setting"),
         ("connections {\n a : gone { } }", 2, "no section"),
         ("a {" * 100, 1, "too deeply"),
+        (connection().replace("remote_ts", "remote_st"), 8, 'Did you mean "remote_ts"'),
+        (connection().replace("children", "childern"), 7, 'Did you mean "children"'),
         ("secrets { }", 1, "no connection"),
     ],
 )

@@ -28,7 +28,7 @@ _FILTER = re.compile(
     re.ASCII,
 )
 _SEPARATORS = str.maketrans('",;|', "    ")
-_LIKE_A_FILTER = re.compile(r"@|\d+\.\d+\.\d+\.\d+|.*0x\w+/0x")
+_LIKE_A_FILTER = re.compile(r"@|\d+\.\d+\.\d+\.\d+|.*0x\w\w/0x")
 _EXAMPLE = "Write it as @10.1.0.0/24 10.2.0.0/24 0 : 65535 80 : 80 0x06/0xFF 0x0000/0x0000."
 _EVERY_PORT = [0, LAST_PORT]
 

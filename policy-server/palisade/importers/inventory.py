@@ -1,6 +1,7 @@
 """CSV lists of gateways, or of networks. Rows that share a name add up."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass, field
 
@@ -31,7 +32,7 @@ _NAMING = ("name", "gateway", "site")
 _OF_GATEWAYS = {"gateway", "public_address", "tags"}
 _BETWEEN_ITEMS = re.compile(r"[,;|\s]+")
 _JOINT = re.compile(r" ?([-/]) ?")
-_DOTTED_MASK = re.compile(r" (?=255\.[\d.]*\.(?!255\b)\d+\b(?![./-]))")
+_DOTTED_MASK = re.compile(r" (?=255(\.\d+){3}(?!\S))(?!255\.255\.255\.255)")
 
 
 @dataclass
@@ -39,6 +40,23 @@ class _Entry:
     place: Place
     addresses: dict[str, str] = field(default_factory=dict)
     lists: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+
+
+class _Spellings:
+    """Names that differ only in letter case, or in how Unicode writes them, are one name."""
+
+    def __init__(self, report: Report) -> None:
+        self._report = report
+        self._first: dict[str, str] = {}
+
+    def settle(self, place: Place, text: str) -> str:
+        name = " ".join(text.split())
+        key = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        first = self._first.setdefault(key, unicodedata.normalize("NFC", name))
+        if first != unicodedata.normalize("NFC", name):
+            cause = f"{quote(name)} is taken to be {quote(first)}."
+            self._report.warning(place, cause, "If they are two things, rename one.")
+        return first
 
 
 def translate(source: Source, *, kind: str | None = None) -> Imported:
@@ -56,17 +74,20 @@ def translate(source: Source, *, kind: str | None = None) -> Imported:
         cause = f"the column for {column} is left out."
         report.warning(sheet.header, cause, f"It means nothing in this list of {kind}.")
     entries: dict[str, _Entry] = {}
+    names, tags = _Spellings(report), _Spellings(report)
     for place, cells in sheet.rows:
         row = defaultdict[str, list[str]](list)
         for column, cell in cells:
             if column not in unread:
                 row["networks" if (kind, column) == ("networks", "address") else column] += [cell]
-        names = row.pop(naming, [])
+        given = [names.settle(place, cell) for cell in row.pop(naming, [])]
         if not row:
             report.warning(place, "this row has no address, so it is left out.", "Give it one.")
             continue
+        words = _BETWEEN_ITEMS.split(" ".join(row["tags"]))
+        row["tags"] = [tags.settle(place, word) for word in words if word]
         try:
-            _add(entries.setdefault(_name(names), _Entry(place)), row)
+            _add(entries.setdefault(_name(given), _Entry(place)), row)
         except InvalidError as error:
             report.error(place, error.cause, error.mend)
     if not entries and not report.errors:
@@ -111,8 +132,7 @@ def _add(entry: _Entry, row: dict[str, list[str]]) -> None:
                     "Keep one, or rename one of the gateways.",
                 )
     entry.lists["networks"] += map(_network, _network_texts(row))
-    for cell in row.get("tags", ()):
-        entry.lists["tags"] += map(fields.check_name, filter(None, _BETWEEN_ITEMS.split(cell)))
+    entry.lists["tags"] += map(fields.check_name, row["tags"])
 
 
 def _network_texts(row: dict[str, list[str]]) -> list[str]:

@@ -1,6 +1,7 @@
 """The file being imported: its text, and what there is to say about its lines."""
 
 import codecs
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ MAX_LINES = 200_000
 MAX_LINE = 65_536  # characters
 
 _ARCHIVES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")  # .xlsx and .ods, .xls, gzip
+_COLOURS = re.compile(r"\x1b\[[0-9;]*[mK]")  # left by a terminal
 _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
@@ -104,4 +106,4 @@ def _decode(content: bytes | str, start: Place, report: Report) -> str:
     if "\0" in text:
         place = Place(start.file, text.count("\n", 0, text.index("\0")) + 1)
         raise place.refusal("this line is not text.", "Check that it is the file.")
-    return text.removesuffix("\x1a")  # the end-of-file mark of DOS
+    return _COLOURS.sub("", text).removesuffix("\x1a")  # the end-of-file mark of DOS

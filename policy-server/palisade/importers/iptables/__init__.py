@@ -37,7 +37,7 @@ from palisade.policy.addresses import EVERYWHERE, Addresses
 from palisade.policy.sections.policies import MAX_RULES
 
 MAX_STEPS = 300_000  # of arithmetic on boxes, and this many more for each line:
-STEPS_PER_LINE = 20
+STEPS_PER_LINE = 12
 
 # The gateway's own traffic comes first, so that FORWARD's rules need not leave it out.
 _ORDER = ("OUTPUT", "INPUT", "FORWARD")
@@ -145,6 +145,7 @@ def _rules(
         for stage in (Stage.FIRST, Stage.LATER)
     )
     replies.check(first, later, table.family, table.dump.place, report)
+    _remark_on_broadcasts(first, report)
     names = Names()
     for hook, steps in first.items():
         whole = _packets(hook, table.family, Stage.FIRST)
@@ -155,8 +156,26 @@ def _rules(
                 key = _INTERFACE_KEYS[wiring.named_side]
                 rule[key] = one_or_list(wiring.names(entry.interfaces))
             rule |= {"action": entry.action} | ({"log": True} if entry.log else {})
+            if entry.box.icmp_types != whole.icmp_types:
+                report.warning(
+                    entry.rule.place,
+                    "ICMP types are found by their offset, so ICMP with IP options is dropped.",
+                    "If you need that, accept all of ICMP.",
+                )
             doubts = entry.rule.doubts
             yield entry.rule.place, rule, f"too wide: {doubts[0].cause}" if doubts else ""
+
+
+def _remark_on_broadcasts(steps: Mapping[str, list[Step]], report: Report) -> None:
+    def actions(hook: str) -> list[str]:
+        return [step.action for step in steps[hook]]
+
+    if "drop" in actions("INPUT") and "accept" in actions("FORWARD"):
+        report.warning(
+            steps["INPUT"][-1].rule.place,
+            'a broadcast to a subnet is not for "self", so the rules from FORWARD judge it.',
+            'If that matters, add such addresses to the network "broadcast".',
+        )
 
 
 def _entries(

@@ -122,7 +122,7 @@ class Walk:
             if not possibly:
                 return
             self._remark_on_drop(rule)
-            if self._stage in rule.stages and (rule.hooks is None or self._hook in rule.hooks):
+            if self._stage in rule.stages and (self._hook == "INPUT" or not rule.only_input):
                 try:
                     surely, possibly = self._rule(rule, surely, possibly)
                 except TooComplexError:

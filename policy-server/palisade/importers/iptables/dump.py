@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from palisade.errors import InvalidError, quote
 from palisade.importers.source import Place, Report, Source, read_lines, start_of
+from palisade.policy.sections.policies import MAX_RULES
 
 HOOKS = ("INPUT", "OUTPUT", "FORWARD")
 
@@ -84,6 +85,7 @@ class _Reader:
         self._family: int | None = None
         self._table: str | None = None
         self._begun = False
+        self._rules = 0
         self.unfinished: Place | None = None
         self.dumps: list[Dump] = []
 
@@ -128,6 +130,9 @@ class _Reader:
         # In a file for both families, -4 or -6 may come before the command.
         family = [words.pop(0)] if words[0] in ("-4", "-6") and words[1:] else []
         command = _COMMANDS.get(words[0].lower(), words[0].lower())
+        self._rules += command in ("-a", "-i")
+        if self._rules > MAX_RULES:
+            raise place.refusal(f"the file has more than {MAX_RULES:,} rules.", "Import fewer.")
         match command, *words[1:]:
             case name, policy, *_ if name.startswith(":") and name != ":":
                 _declare(dump, place, words[0][1:], policy.upper())
@@ -141,9 +146,8 @@ class _Reader:
                 _chain(dump, name).lines.insert(int(number) - 1, Line(place, family + rest))
             case "-i", name, *rest:
                 _chain(dump, name).lines.insert(0, Line(place, family + rest))
-            case "-f", *names:
-                for chain in [_chain(dump, name) for name in names] or dump.chains.values():
-                    chain.lines.clear()
+            case "-f" | "-x" | "-z", *_ if not self._rules:
+                pass  # there is nothing yet to flush
             case _:
                 raise InvalidError(
                     f"{quote(words[0])} does not start a chain or a rule.",

@@ -14,8 +14,14 @@ from palisade.importers.source import Place
 from palisade.policy.addresses import Span
 from palisade.policy.ports import PROTOCOLS, WITH_PORTS
 
+MAX_WORDS = 256
 ICMP = {4: PROTOCOLS["icmp"], 6: PROTOCOLS["icmpv6"]}
-MULTICAST = Numbers.of(map(Span.parse, ("224.0.0.0/4", "ff00::/8")))
+_ADDRESS_TYPES = {
+    "MULTICAST": Numbers.of(map(Span.parse, ("224.0.0.0/4", "ff00::/8"))),
+    "BROADCAST": Numbers((Span.parse("255.255.255.255"),)),
+}
+BROADCAST = _ADDRESS_TYPES["MULTICAST"] | _ADDRESS_TYPES["BROADCAST"]
+"""INPUT sees these too, though they are not the gateway's own."""
 
 _SPELLINGS = {
     "-s": "--source --src",
@@ -69,7 +75,7 @@ class Rule:
     label: str  # its comment, or else its chain and position
     boxes: list[Box] = field(default_factory=lambda: [EVERYTHING])
     stages: Stage = _BOTH
-    hooks: set[str] | None = None  # those in which it can match, if not all
+    only_input: bool = False
     doubts: list[InvalidError] = field(default_factory=list)  # why it may match less than that
     finer: str = ""  # an option by which it tells the packets of one flow apart
     target: str = ""
@@ -78,6 +84,8 @@ class Rule:
 
 def parse(line: Line, label: str, family: int, wiring: Wiring) -> Rule:
     """Raises InvalidError if iptables could not have loaded it either."""
+    if len(line.words) > MAX_WORDS:
+        raise InvalidError(f"this rule has more than {MAX_WORDS} words.", "Divide it.")
     return _Parser(Rule(line.place, label), line.words, family, wiring).run()
 
 
@@ -200,13 +208,11 @@ class _Parser:
         self._rule.finer = "TCP flags"
 
     def _address_type(self, kind: str) -> None:
-        if kind == "MULTICAST":
-            self._narrow("destinations", MULTICAST)
-        elif kind == "LOCAL":
-            self._rule.hooks = {"OUTPUT", "FORWARD"} if self._negated else {"INPUT"}
-        elif kind == "BROADCAST":
-            self._only(Stage(0))
-            self._rule.finer = "broadcast"
+        if kind in _ADDRESS_TYPES:
+            self._narrow("destinations", _ADDRESS_TYPES[kind])
+        elif kind == "LOCAL" and not self._negated:
+            self._narrow("destinations", EVERYTHING.destinations - BROADCAST)
+            self._rule.only_input = True
         else:
             raise _no_equal(f"the address type {quote(kind)}")
 

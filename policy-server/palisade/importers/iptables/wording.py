@@ -3,16 +3,14 @@
 from collections.abc import Iterator
 
 from palisade.importers.iptables.boxes import EVERYTHING, Box, Numbers, members, numbers
-from palisade.importers.iptables.rules import ICMP, MULTICAST
+from palisade.importers.iptables.rules import BROADCAST, ICMP
 from palisade.importers.iptables.values import ICMP_REPLIES
 from palisade.importers.notation import format_ports, format_service
 from palisade.importers.writer import Value, one_or_list
-from palisade.policy.addresses import Addresses, Span
+from palisade.policy.addresses import Addresses
 from palisade.policy.ports import PROTOCOLS
 
-# INPUT sees these too, but they are not among the addresses that `self` stands for.
 _BROADCAST_NAME = "broadcast"
-_BROADCAST = MULTICAST | Addresses((Span.parse("255.255.255.255"),))
 _RECEIVED = ("self", _BROADCAST_NAME)
 _TCP = numbers([PROTOCOLS["tcp"]])
 _ICMP_NAMES = {
@@ -45,11 +43,14 @@ class Wording:
         excluded: list[Value] = []
         for key, held, own in ("from", box.sources, "OUTPUT"), ("to", box.destinations, "INPUT"):
             rest = whole.sources - held
-            if hook == own:
+            local = hook == own and bool(held - BROADCAST)
+            if local:
                 rule[key] = "self" if key == "from" else self._local(box)
+            if rule.get(key) == "self":
+                rest -= BROADCAST
             if rest and len(rest.spans) < len(held.spans):
                 excluded.append({key: _spans(rest)})
-            elif rest and hook == own:
+            elif rest and local:
                 required.append({key: _spans(held)})
             elif rest:
                 rule[key] = _spans(held)
@@ -77,9 +78,9 @@ class Wording:
         return rule
 
     def _local(self, box: Box) -> Value:
-        if box.protocols == _TCP or not _BROADCAST & box.destinations:
+        if box.protocols == _TCP or not BROADCAST & box.destinations:
             return "self"
-        self.networks[_BROADCAST_NAME] = _spans(_BROADCAST)
+        self.networks[_BROADCAST_NAME] = _spans(BROADCAST)
         return _RECEIVED
 
     def _icmp(self, types: Numbers, family: int) -> Iterator[str]:

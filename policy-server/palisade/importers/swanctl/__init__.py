@@ -9,13 +9,11 @@ from itertools import islice
 from palisade.errors import InvalidError, PalisadeError, PolicyError, quote
 from palisade.importers.source import Place, Report, Source, start_of
 from palisade.importers.swanctl import connections, settings
-from palisade.importers.swanctl.connections import Child
+from palisade.importers.swanctl.connections import MAX_CHILDREN, Child
 from palisade.importers.swanctl.fleet import Fleet
 from palisade.importers.swanctl.settings import Includer
 from palisade.importers.writer import DEFAULT_GATEWAY, Imported, check_gateway_name
 from palisade.policy.addresses import format_address, parse_address
-
-MAX_CHILDREN = 2_000
 
 _MOST_ROUNDS = 8
 
@@ -37,6 +35,7 @@ def translate(
     complete = not report.differences
     found = connections.children(root, _checked(address), report)
     children = list(islice(found, MAX_CHILDREN + 1))
+    report.raise_errors()
     if len(children) > MAX_CHILDREN:
         raise start.refusal(f"there are more than {MAX_CHILDREN:,} children.", "Import fewer.")
     if not children:

@@ -1,19 +1,21 @@
 """The connections of a swanctl.conf, to one plain description of each child."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 
-from palisade.errors import InvalidError, quote
+from palisade.errors import InvalidError, quote, suggest
 from palisade.importers.notation import parse_network
 from palisade.importers.source import Place, Report
 from palisade.importers.swanctl import algorithms, selectors
 from palisade.importers.swanctl.selectors import Traffic
-from palisade.importers.swanctl.settings import Section, Setting
+from palisade.importers.swanctl.settings import MAX_ENTRIES, Section, Setting
 from palisade.importers.writer import Value, one_or_list
 from palisade.policy.addresses import EVERYWHERE, Addresses, format_address, parse_address
 
 DYNAMIC = "dynamic"
+MAX_CHILDREN = 2_000
 
 _OFF = ("no", "false", "disabled", "0", "none")
 _ANYONE = ("%any", "%any4", "%any6", "0.0.0.0", "::", "0.0.0.0/0", "::/0")
@@ -25,12 +27,26 @@ _HARMLESS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("local_port", "remote_port"), ("500",)),
     "policies": ("yes", "true", "enabled", "1"),
 }
+# These change how a tunnel is kept, and not what it protects.
+_TUNING = re.compile(
+    "pull|dscp|encap|mobike|dpd_timeout|fragmentation|childless|send_cert(req)?|ocsp|ppk_id|round|"
+    "keyingtries|unique|reauth_time|rand_(time|bytes|packets)|(rekey|life)_packets|mediation_peer|"
+    "(ca)?certs?|pubkeys|revocation|(eap|aaa|xauth)_id|updown|hostaccess|policies_fwd_out|reqid|"
+    "(dpd|close)_action|priority|mark_in_sa|set_mark_(in|out)|label_mode|tfc_padding|hw_offload|"
+    "copy_(ecn|dscp)|icmp|per_cpu_sas"
+)
+# A shunt may inherit these, and has no use for them.
+_OF_SAS = (
+    *("esp_proposals", "ah_proposals", "rekey_time", "life_time", "rekey_bytes", "life_bytes"),
+    *("inactivity", "ipcomp", "copy_df", "replay_window"),
+)
 _SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 _BYTES = {"g": 1 << 30, "m": 1 << 20, "k": 1 << 10}
 _AMOUNT = re.compile(r"([0-9]{1,15}) *([a-z]?)")
 _SIGNATURE = re.compile(r"pubkey|rsa|ecdsa|ed25519|ed448|ike:")
 _IDENTITY_TYPE = re.compile(r"^(@@|(fqdn|dns|email|rfc822|userfqdn|ipv[46]|asn1dn):)", re.I)
 _HEXADECIMAL = re.compile(r"@#|@@#|[\w{}]+:#")
+_SUBSECTIONS = ("local", "remote", "children")
 _SHUNTS = {"pass": "accept", "drop": "drop"}
 
 
@@ -54,10 +70,10 @@ class _Options:
         self.section = section
         self._trail = trail
         self._settings = section.settings()
-        self._unread = set(self._settings)
+        self._read: set[str] = set()
 
     def setting(self, key: str, default: str) -> Setting:
-        self._unread.discard(key)
+        self._read.add(key)
         found = self._settings.get(key, Setting(self.section.place, default))
         self._trail.append(found.place)
         return found
@@ -72,20 +88,29 @@ class _Options:
             raise InvalidError(f"{key} is not an amount.", "Write a whole number, and its unit.")
         return int(found[1]) * units.get(found[2], 1)
 
-    def finish(self, report: Report) -> None:
-        for key in sorted(self._unread):
-            place, value = self.setting(key, "")
+    def finish(self, report: Report, idle: Iterable[str] = ()) -> None:
+        for key in sorted(self._settings.keys() - self._read - set(idle)):
+            place, value = self._settings[key]
+            self._trail.append(place)
             if value.lower() not in _HARMLESS.get(key, [value.lower()]):
                 raise InvalidError(f"{key} has no equal in a policy.", "Do without it.")
-            if key not in _HARMLESS:
+            if _TUNING.fullmatch(key):
                 cause = f"{quote(key)} is left out."
                 report.warning(place, cause, "Check that the tunnel can do without it.")
+            elif key not in _HARMLESS:
+                _report_unknown(key, place, self._read, report)
 
 
 def children(root: Section, address: str | None, report: Report) -> Iterator[Child]:
     """`address` is the gateway's, for connections that do not give it."""
     pools = {pool.name: pool.settings().get("addrs") for pool in root.within("pools")}
-    for connection in root.within("connections"):
+    connections = list(islice(root.within("connections"), MAX_CHILDREN + 1))
+    if len(connections) > MAX_CHILDREN:
+        raise root.place.refusal(f"there are over {MAX_CHILDREN:,} connections.", "Import fewer.")
+    for connection in connections:
+        for section in islice(connection.sections(), MAX_ENTRIES):
+            if not section.name.lower().startswith(_SUBSECTIONS):
+                _report_unknown(section.name, section.place, _SUBSECTIONS, report)
         childless = True
         for section in connection.within("children"):
             child, childless = Child(connection.name, section.name, section.place), False
@@ -124,7 +149,7 @@ class _Reader:
         start = self._sa.word("start_action", "none")
         if mode in _SHUNTS:
             child.action = _SHUNTS[mode]
-            self._sa.finish(self._report)
+            self._sa.finish(self._report, idle=_OF_SAS)
             if start == "none":
                 cause = "nothing installs this shunt, so it is left out."
                 self._report.warning(child.place, cause, "Give it start_action = trap.")
@@ -229,6 +254,12 @@ class _Reader:
         if size := sa.amount("life_bytes", sa.amount("rekey_bytes", 0, _BYTES) * 11 // 10, _BYTES):
             times["lifetime_bytes"] = f"{max(size >> 10, 1)}KB"
         return times if "dpd" in times else times | {"dpd": "off"}
+
+
+def _report_unknown(name: str, place: Place, known: Iterable[str], report: Report) -> None:
+    """If it is a selector's key, misspelt, the policy would pass that traffic in clear."""
+    mend = suggest(name, known, "Remove it; strongSwan refuses what it does not know.")
+    report.error(place, f"{quote(name)} is not known here.", mend)
 
 
 def _single(address: str | None) -> Addresses:

@@ -16,8 +16,10 @@ Includer: TypeAlias = Callable[[str, str], Iterable[Source]]
 
 MAX_DEPTH = 16  # of sections, and of includes
 MAX_FILES = 5_000
+MAX_ENTRIES = 200  # in one connection, child or round, with what it inherits
 MAX_INHERITED = 64  # sections that one section takes settings from
 
+_UNREAD = "Any traffic might be protected there, so the policy drops what it does not name."
 _NAME = r'[^\s.,:{}="#]++'
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _GAP = r"(?:\s++|#[^\n]*+)*+"
@@ -66,6 +68,9 @@ class Section:
 
     def settings(self) -> dict[str, Setting]:
         """An empty value clears an inherited one."""
+        if sum(len(each.settings) + len(each.sections) for each in self._layers) > MAX_ENTRIES:
+            cause = f"this section has more than {MAX_ENTRIES} settings and sections."
+            raise self.place.refusal(cause, "Check the braces.")
         merged = {key: each for layer in self._layers[::-1] for key, each in layer.settings.items()}
         return {key: setting for key, setting in merged.items() if setting.value}
 
@@ -140,7 +145,7 @@ class _Parser:
 
     def _include(self, place: Place, pattern: str, of: Source, into: _Written, depth: int) -> None:
         if self._includer is None:
-            cause = f"the files of include {quote(pattern)} are not read here."
+            cause = f"the files of include {quote(pattern)} are not read here. {_UNREAD}"
             self._report.difference(place, cause, "Put their text in place of this line.")
             return
         if depth == MAX_DEPTH:
@@ -159,8 +164,11 @@ class _Parser:
             raise place.refusal(error.cause, error.mend) from None
         if self._files == before:
             # The stock file includes conf.d/*.conf, which is often empty.
-            tell = self._report.warning if "*" in pattern else self._report.difference
-            tell(place, f"no file matches {quote(pattern)}.", "If there are some, copy them too.")
+            cause, mend = f"no file matches {quote(pattern)}.", "If there are some, copy them too."
+            if "*" in pattern:
+                self._report.warning(place, cause, mend)
+            else:
+                self._report.difference(place, f"{cause} {_UNREAD}", mend)
 
 
 def _skip(text: str, at: int) -> int:
