@@ -1,6 +1,7 @@
 """An imported policy, enforced by a real agent, against its original in the kernel."""
 
 import random
+import textwrap
 
 import pytest
 
@@ -103,17 +104,33 @@ def test_a_rule_that_cannot_be_translated_errs_only_to_the_side_that_was_chosen(
     assert set() < fewer < exact < more
 
 
+def test_stateless_rules_differ_on_the_wire_just_where_that_is_reported(lab, enforce):
+    text = (
+        "*filter\n:FORWARD DROP [0:0]\n"
+        "-A FORWARD -s 10.1.0.0/24 -p udp --dport 53 -j ACCEPT\n"
+        "-A FORWARD -d 10.1.0.0/24 -p udp --sport 53 -j ACCEPT\n"
+        "{}COMMIT\n"
+    )
+    flows = [Flow(LAN, "203.0.113.1", f"udp/{port}") for port in (53, 514)]
+    syslog = "-A FORWARD -s 10.1.0.0/24 -p udp --dport 514 -j ACCEPT\n"
+    for given, exact in (text.format(""), True), (text.format(syslog), False):
+        result = imported(Source("stateless", given))
+        assert result.exact == exact
+        assert (enforce(result.text, flows) == original(lab, flows, given)) == exact
+
+
 def test_icmp_types_are_told_apart_on_the_wire(lab, enforce):
-    text = """*filter
-    :INPUT DROP
-    -A INPUT -m conntrack --ctstate ESTABLISHED -j ACCEPT
-    -A INPUT -i lan -p icmp --icmp-type echo-request -j ACCEPT
-    -A INPUT -i wan -p icmp --icmp-type timestamp-request -j ACCEPT
-    -A FORWARD -m conntrack --ctstate ESTABLISHED -j ACCEPT
-    -A FORWARD -i wan -p icmp --icmp-type 8 -j DROP
-    -A FORWARD -i lan -p icmp --icmp-type 13 -j DROP
-    COMMIT
-    """.replace("    ", "").replace("DROP\n", "DROP [0:0]\n", 1)
+    text = textwrap.dedent("""\
+        *filter
+        :INPUT DROP [0:0]
+        -A INPUT -m conntrack --ctstate ESTABLISHED -j ACCEPT
+        -A INPUT -i lan -p icmp --icmp-type echo-request -j ACCEPT
+        -A INPUT -i wan -p icmp --icmp-type timestamp-request -j ACCEPT
+        -A FORWARD -m conntrack --ctstate ESTABLISHED -j ACCEPT
+        -A FORWARD -i wan -p icmp --icmp-type 8 -j DROP
+        -A FORWARD -i lan -p icmp --icmp-type 13 -j DROP
+        COMMIT
+    """)
     far = "203.0.113.1"
     flows = [Flow(LAN, "10.1.0.1"), Flow(far, "192.0.2.1"), Flow(LAN, far), Flow(far, LAN)]
     expected = original(lab, flows, text)

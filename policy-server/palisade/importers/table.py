@@ -10,6 +10,7 @@ from palisade.importers.source import Place, Report, Source, read_lines, start_o
 
 MAX_TITLE = 100  # lines above the header
 
+_LONGEST_HEADER = 4096  # characters that are searched for headings
 _DELIMITERS = ",;\t|"
 _NOISE = re.compile(r"\([^()]*\)|[\W_]")
 
@@ -61,7 +62,9 @@ def _find_header(lines: list[str], meanings: Mapping[str, str], start: Place) ->
     """The first line with two known headings, and the delimiter that divides them."""
     for skipped, line in enumerate(lines[:MAX_TITLE]):
         for delimiter in _DELIMITERS:
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+            cells = next(
+                csv.reader([line[:_LONGEST_HEADER]], delimiter=delimiter, skipinitialspace=True), []
+            )
             if len([cell for cell in cells if _meaning(cell, meanings)]) > 1:
                 return skipped, delimiter
     raise start.refusal(
