@@ -103,10 +103,8 @@ class Rules:
         name = self._rows.put((policy, rule.name, "ike"), rule.name, filter_, action)
         twin = self._rows.put((policy, rule.name, "ike", "egress"), rule.name, filter_, None)
         self.places.append(Place(Entry(name, twin)))
-        service, verdict = (
-            _qualified("IKE", rule.condition_text),
-            "allow" if rule.allow else "reject",
-        )
+        service = _qualified("IKE", rule.condition_text)
+        verdict = "allow" if rule.allow else "reject"
         self.deployed.append(
             DeployedRule(
                 policy, rule.name, "any", "self", service, verdict, None, rule.log, (name,)
@@ -155,9 +153,8 @@ class Rules:
     ) -> Iterator[str]:
         """The direction that knows the interface decides. The other must let that stand."""
         arriving = bool(rule.in_interfaces)
-        own, other = (
-            (clause.ingress, clause.egress) if arriving else (clause.egress, clause.ingress)
-        )
+        own = clause.ingress if arriving else clause.egress
+        other = clause.egress if arriving else clause.ingress
         name = self._rows.put((*identity, "interface"), rule.name, filter_, own)
         entry = None
         if other and other not in DROP.values():

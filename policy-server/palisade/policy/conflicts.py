@@ -63,12 +63,13 @@ def _interfaces(file: PolicyFile) -> Iterator[Problem]:
 
 
 def _identities(file: PolicyFile) -> Iterator[Problem]:
-    holders: dict[Identity | None, Gateway] = {}
+    holders: dict[Identity | int | None, Gateway] = {}
     for peer in file.peers.values():
-        if peer.identity and peer.identity in holders:
-            cause = f"{describe(peer)}: {describe(holders[peer.identity])} has the same identity."
+        identity = peer.identity or peer.endpoint
+        if identity and identity in holders:
+            cause = f"{describe(peer)}: {describe(holders[identity])} has the same identity."
             yield Problem(file.name, peer.line, cause, "Give each its own.")
-        holders[peer.identity] = peer
+        holders[identity] = peer
 
 
 def _tunnels(file: PolicyFile) -> Iterator[Problem]:

@@ -60,6 +60,7 @@ class Atlas:
                 )
             check_end(end, protection)
             _check_selectors(end, protect)
+            _check_backup(end, protect)
         for one, other in pairs:
             check_pair(one, other, protection)
         return protect
@@ -156,11 +157,10 @@ def _check_selectors(end: Gateway, protect: Protect) -> None:
     if protect.protection.transport:
         own = Addresses.single(end.address)
         parts = (side.parts.get(end.name, own) for side in (protect.near, protect.far))
-        if relays or end.backup or any(part != own for part in parts):
+        if relays or any(part != own for part in parts):
             raise InvalidError(
                 f"transport mode carries only the traffic of {quote(end.name)} itself.",
-                'Write "self" or its address, with no backup and no hub between; or use tunnel '
-                "mode.",
+                'Write "self" or its address, with no hub between; or use tunnel mode.',
             )
     elif len(end.networks.prefixes()) >= MAX_SELECTORS:  # one is kept for its own address
         raise InvalidError(
@@ -173,4 +173,14 @@ def _check_selectors(end: Gateway, protect: Protect) -> None:
             f"what the hub relays makes more than {MAX_SELECTORS - 1} prefixes, which is too many "
             "for a tunnel.",
             "Cover the gateways' own addresses in the topology's summary.",
+        )
+
+
+def _check_backup(end: Gateway, protect: Protect) -> None:
+    parts = (side.parts.get(end.name) for side in (protect.near, protect.far))
+    if end.backup and any(part and part - end.networks for part in parts):
+        raise InvalidError(
+            f"it names the address of {quote(end.name)}, to which its backup could only forward "
+            "in clear.",
+            "Name an address among its networks instead.",
         )

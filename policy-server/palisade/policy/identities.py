@@ -9,6 +9,7 @@ from palisade.policy.addresses import Span
 
 _MAX_SIZE = 240
 _KEY_ID = "keyid:"
+_STARRED_ADDRESS = re.compile(r"([0-9]{1,3}\.){1,3}\*")
 _ADDRESS = re.compile(r"[0-9.]+(/[0-9]+)?|[0-9a-fA-F.]*:[0-9a-fA-F:.]*(/[0-9]+)?")
 
 
@@ -52,6 +53,8 @@ class Identity(NamedTuple):
             return cls(IdentityType.KEY_ID, text.removeprefix(_KEY_ID))
         if "=" in text:
             return cls(IdentityType.DISTINGUISHED_NAME, text)
+        if _STARRED_ADDRESS.fullmatch(text):
+            return cls(IdentityType.IPV4, text)
         if _ADDRESS.fullmatch(text):
             span = Span.parse(text)
             return cls(IdentityType.IPV6 if span.family == 6 else IdentityType.IPV4, str(span))

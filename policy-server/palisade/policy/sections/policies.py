@@ -23,6 +23,7 @@ MAX_RULES = 100_000
 
 _ACTIONS = {action.value: action for action in Action}
 _INTERFACE = re.compile(r"[A-Za-z0-9_.@-]{1,15}")
+_SERIAL = re.compile(r"[0-9]+|0x[0-9a-fA-F]+")
 _NARROWING = frozenset((*vocabulary.CONDITIONS, *vocabulary.INTERFACES))
 _NOWHERE = frozenset[str]()
 
@@ -34,6 +35,12 @@ class _Scope(NamedTuple):
     in_interfaces: frozenset[str]
     out_interfaces: frozenset[str]
     text: Mapping[str, str]
+
+    def narrow_in(self, node: Node) -> frozenset[str]:
+        return _interfaces(node, self.in_interfaces)
+
+    def narrow_out(self, node: Node) -> frozenset[str]:
+        return _interfaces(node, self.out_interfaces)
 
 
 class Policies:
@@ -113,8 +120,8 @@ class Policies:
             entry.get("service", self._objects.service, ANY_SERVICE),
         )
         log = entry.get("log", fields.flag, False)
-        arrives = entry.get("in_interface", _interfaces, scope.in_interfaces)
-        leaves = entry.get("out_interface", _interfaces, scope.out_interfaces)
+        arrives = entry.get("in_interface", scope.narrow_in, scope.in_interfaces)
+        leaves = entry.get("out_interface", scope.narrow_out, scope.out_interfaces)
         condition, words = None, scope.text
         if not _NARROWING.isdisjoint(entry.fields):
             parts = (entry.get(key, read, None) for key, read in self._filters.kinds.items())
@@ -207,8 +214,12 @@ def _name(node: Node) -> str:
     return parsed(node, fields.check_name)
 
 
-def _interfaces(node: Node) -> frozenset[str]:
-    return frozenset(fields.each(node, parse_interface))
+def _interfaces(node: Node, among: frozenset[str] = _NOWHERE) -> frozenset[str]:
+    names = frozenset(fields.each(node, parse_interface))
+    if among and not names <= among:
+        cause = f"{quote(min(names - among))} is not among its policy's interfaces."
+        raise MisplacedError(node.line, cause, "Add it there, or move the rule to another policy.")
+    return names
 
 
 def _words(entry: Subject, keys: Collection[str]) -> dict[str, str]:
@@ -227,6 +238,8 @@ def _certificate(node: Node) -> Condition:
     given = fields.record(node, vocabulary.CERTIFICATE)
     if not given:
         raise MisplacedError(node.line, "no field is given.", "Write {subject: PATTERN}.")
+    if "serial" in given and not _SERIAL.fullmatch(fields.text(given["serial"])):
+        raise MisplacedError(node.line, "the serial is no number.", "Write 4660, or 0x1234.")
     return all_of(*(conditions.CertificateField(key, fields.text(given[key])) for key in given))
 
 

@@ -10,7 +10,7 @@ from palisade.policy.agreement import describe
 from palisade.policy.document import MisplacedError, Node
 from palisade.policy.ends import MAX_SELECTORS
 from palisade.policy.fields import AlreadyReportedError, Problems, Subject, parsed
-from palisade.policy.identities import Identity
+from palisade.policy.identities import Identity, IdentityType
 from palisade.policy.model import Gateway, Protection, Shape, Topology
 from palisade.policy.objects import TAG, Objects, Section, lookup
 from palisade.policy.sections.protections import read_supports
@@ -223,9 +223,10 @@ def _address(node: Node) -> int | None:
 
 
 def _identity(text: str) -> Identity:
-    if "*" in text:
+    identity = Identity.parse(text)
+    if "*" in text or ("/" in text and identity.type in (IdentityType.IPV4, IdentityType.IPV6)):
         raise InvalidError("an end has one identity, not a pattern.", "Write it in full.")
-    return Identity.parse(text)
+    return identity
 
 
 def _authority(text: str) -> bytes:
