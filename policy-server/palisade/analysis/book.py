@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from palisade.analysis import dimensions as dim
 from palisade.analysis import terms
-from palisade.analysis.clauses import Clause, Effect, Fate, of_protect, strength
+from palisade.analysis.clauses import Clause, Effect, Fate, strength
 from palisade.analysis.dimensions import Role
 from palisade.analysis.frame import Frame
 from palisade.analysis.index import Index, before, set_of
+from palisade.analysis.shares import Shares
 from palisade.analysis.space import Box, Ranges, ranges, without
 from palisade.analysis.terms import IPV4, IPV6, Term
-from palisade.policy import routes
 from palisade.policy.model import PolicyFile, Rule
 from palisade.policy.ports import Ports
 
@@ -46,6 +46,12 @@ class Item(NamedTuple):
         )
         return rule.action, way, *(frozenset(term.items()) for term in self.terms)
 
+    def entry(self, frame: Frame) -> "Entry":
+        rule, extent = self.rule, frame.boxes(self.terms)
+        if rule.protect:
+            return Entry(extent, None, Shares(self.file, rule, rule.protect, frame))
+        return Entry(extent, Effect(Fate.of(rule), rule.log))
+
 
 def items_of(file: PolicyFile) -> list[Item]:
     return [Item(file, rule, terms.of_rule(rule)) for each in file.policies for rule in each.rules]
@@ -54,7 +60,7 @@ def items_of(file: PolicyFile) -> list[Item]:
 class Entry(NamedTuple):
     extent: tuple[Box, ...]  # all that it can match, on any gateway
     effect: Effect | None  # None if it depends on the gateway
-    item: Item | None = None
+    shares: Shares | None = None  # of a protect rule
 
 
 class Book:
@@ -78,9 +84,7 @@ class Book:
             )
         self.phantoms = before(len(self.entries))
         self.rules = range(len(self.entries), len(self.entries) + len(items))
-        for item in items:
-            effect = None if item.rule.protect else Effect(Fate.of(item.rule), item.rule.log)
-            self.entries.append(Entry(frame.boxes(item.terms), effect, item))
+        self.entries += (item.entry(frame) for item in items)
         self.default, self.unmanaged = self.rules.stop, self.rules.stop + 1
         self.entries += [
             Entry((frame.everything,), Effect(fate)) for fate in (Fate.DROPPED, Fate.CLEAR)
@@ -122,22 +126,17 @@ class Book:
 
     def _viewpoint(self, position: int, gateway: str | None) -> str | None:
         """The gateway, or "" for any that is no end of the rule, or None if it does not matter."""
-        _, effect, item = self.entries[position]
+        _, effect, shares = self.entries[position]
         if effect or gateway is None:
             return None
-        if item and (protect := item.rule.protect):
-            for role in routes.roles(item.file, gateway):
-                if role in protect.near.parts or role in protect.far.parts or role == protect.hub:
-                    return gateway
-            return ""
-        return gateway
+        return "" if shares and gateway not in shares.carriers else gateway
 
     def _make_clauses(self, position: int, gateway: str | None) -> Sequence[Clause]:
-        extent, effect, item = self.entries[position]
+        extent, effect, shares = self.entries[position]
         if gateway is None:
             return [Clause(box, effect or _DROP) for box in extent]
-        if item:
-            return of_protect(item.file, item.rule, gateway, self.frame)
+        if shares:
+            return shares.of(gateway)
         boxes = self.frame.boxes(self._misplacements(position, gateway))
         return [Clause(box, _DROP) for box in boxes]
 
@@ -156,4 +155,4 @@ class Book:
 def _fates(entry: Entry) -> tuple[Fate, ...]:
     if entry.effect:
         return (entry.effect.fate,)
-    return (Fate.of(entry.item.rule), Fate.DROPPED) if entry.item else ()
+    return (entry.shares.fate, Fate.DROPPED) if entry.shares else ()

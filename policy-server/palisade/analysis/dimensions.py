@@ -120,7 +120,7 @@ def _period_words(first: int, last: int) -> str:
 
 
 _ADDRESSES = numbers_of(EVERYWHERE)
-_USUAL = ("tcp/443", "tcp/1-65535", "udp/1-65535", "icmp", "icmpv6", "gre")
+_USUAL = ("tcp/443", "tcp/1-65535", "udp/1-65535", "icmp", "icmpv6", "gre", "sctp/1-65535")
 _ROLES = _each("passing through the gateway", "from the gateway itself", "to the gateway itself")
 
 SOURCE = Dimension("source", _ADDRESSES, "{}", _address_words)

@@ -70,10 +70,10 @@ def one_sided(file: PolicyFile) -> Iterator[Finding]:
 
 def _rivals(book: Book, lineup: Lineup, position: int) -> Iterator[tuple[int, str, str]]:
     """Each accept that overrides the rule on one gateway, with that one and one that protects."""
-    extent, _, item = book.entries[position]
-    if not item or not (protect := item.rule.protect):
+    extent, _, shares = book.entries[position]
+    if shares is None:
         return
-    ends = lineup.runners[position] & {*protect.near.parts, *protect.far.parts, protect.hub}
+    ends = lineup.runners[position] & shares.carriers
     accepts = Wall(book, book.may(Fate.CLEAR) & before(position), None)
     for accept in sorted({at for box in extent for at, _ in accepts.overlaps(box)}):
         runners = lineup.runners[accept] & ends

@@ -1,6 +1,6 @@
 """Making a set of packets readable: a likely member of it, and a short list of its parts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from palisade.analysis import dimensions as dim
@@ -15,17 +15,19 @@ from palisade.analysis.space import (
     Point,
     Ranges,
     corner,
+    meet,
     minus,
     narrow,
     put,
     ranges,
     spans,
+    union,
     without,
 )
 from palisade.policy.addresses import Addresses, Span
 from palisade.policy.model import Gateway
 
-MAX_LISTED = 4  # parts of one change's traffic
+_MAX_LISTED = 4  # parts of one change's traffic
 _MAX_EXCEPTIONS = 8  # rules that are cut out of it
 
 _STRANGERS = [
@@ -43,6 +45,8 @@ def typical(frame: Frame, box: Box, wall: Wall, gateway: Gateway) -> tuple[Point
     for at, role in (SOURCE, Role.SENDER), (DESTINATION, Role.RECEIVER):
         liked = [inside, _STRANGERS[at]] if at == SOURCE else [_STRANGERS[at], inside]
         narrowed = _prefer(narrowed, at, [own] if narrowed[ROLE][0] == role else liked, wall)
+        if at == DESTINATION:
+            narrowed = _prefer(narrowed, at, [without(narrowed[at], narrowed[SOURCE])], wall)
         hosts = ranges((min(first + 1, last), last) for first, last in spans(narrowed[at]))
         narrowed = _prefer(narrowed, at, [hosts], wall)
     point = corner(escape(narrowed, wall) or narrowed)
@@ -77,34 +81,40 @@ def _in_words(frame: Frame, point: Point, box: Box, wall: Wall, gateway: Gateway
     return Flow(source, destination, dim.SERVICE.describe(packet[SERVICE]), tuple(given))
 
 
-def remainder(book: Book, boxes: Sequence[Box], ahead: View) -> tuple[list[Box], bool]:
-    """`boxes` without what the rules ahead take, while it stays short; and whether that is all."""
-    left, exact = _joined(boxes), True
-    rules = Wall(book, ahead.possible & ~book.phantoms, ahead.gateway)
-    overlaps = (overlap for box in boxes for overlap in rules.overlaps(box))
+def remainder(book: Book, box: Box, ahead: View) -> tuple[list[Box], bool]:
+    """`box` without what the rules ahead take, while it stays short; and whether that is all."""
+    left, exact = [box], True
+    overlaps = Wall(book, ahead.possible & ~book.phantoms, ahead.gateway).overlaps(box)
     for position, clause in islice(overlaps, _MAX_EXCEPTIONS):
-        pieces = (one_family(piece) for box in left for piece in minus(box, clause.box))
-        fewer = _joined(list(filter(None, pieces)))
-        if ahead.certain >> position & 1 and 0 < len(fewer) <= MAX_LISTED:
+        pieces = (one_family(piece) for each in left for piece in minus(each, clause.box))
+        fewer = _joined(filter(None, pieces))
+        # Most policies begin with a rule for `self`, which is not worth a line in every change.
+        most = _MAX_LISTED if clause.box[ROLE] == box[ROLE] else len(left)
+        if ahead.certain >> position & 1 and 0 < len(fewer) <= most:
             left = fewer
         else:
-            exact &= fewer == left
+            exact &= not any(meet(each, clause.box) for each in left)
     return left, exact and next(overlaps, None) is None
 
 
-def _joined(boxes: Sequence[Box]) -> list[Box]:
+def summary(remainders: Iterable[tuple[list[Box], bool]]) -> tuple[list[Box], bool]:
+    """A few boxes that hold all of these, and whether they hold nothing else."""
+    lists, exact = zip(*remainders, strict=True)
+    boxes = list(dict.fromkeys(box for each in lists for box in each))
+    if len(boxes) <= _MAX_EXCEPTIONS and len(joined := _joined(boxes)) <= _MAX_LISTED:
+        return joined, all(exact)
+    return [tuple(union(set(sets)) for sets in zip(*boxes, strict=True))], False
+
+
+def _joined(boxes: Iterable[Box]) -> list[Box]:
     """The same packets, with boxes that differ in one field made one."""
     joined: list[Box] = []
     for box in boxes:
         for number, other in enumerate(joined):
-            at, *more = list(_differing(box, other)) or [0]
+            at, *more = [at for at, numbers in enumerate(box) if numbers != other[at]] or [0]
             if not more:
-                joined[number] = put(box, at, ranges([*spans(box[at]), *spans(other[at])]))
+                joined[number] = put(box, at, union([box[at], other[at]]))
                 break
         else:
             joined.append(box)
     return joined
-
-
-def _differing(one: Box, other: Box) -> Iterator[int]:
-    return (at for at, numbers in enumerate(one) if numbers != other[at])

@@ -11,6 +11,8 @@ Box = tuple[Ranges, ...]
 
 Point = Sequence[int]
 
+_LONG = 32  # edges
+
 
 def ranges(spans: Iterable[tuple[int, int]]) -> Ranges:
     """The union of spans, each given by its first and last number."""
@@ -27,9 +29,19 @@ def spans(numbers: Ranges) -> Iterator[tuple[int, int]]:
     return ((numbers[at], numbers[at + 1] - 1) for at in range(0, len(numbers), 2))
 
 
+def union(sets: Iterable[Ranges]) -> Ranges:
+    found: Ranges = ()
+    for numbers in sets:
+        if more := without(numbers, found):
+            found = tuple(sorted(set(found).symmetric_difference(more)))
+    return found
+
+
 def common(one: Ranges, other: Ranges) -> Ranges:
     if len(one) > len(other):
         one, other = other, one
+    if len(one) > _LONG and len(either := set(one).symmetric_difference(other)) < _LONG - 2:
+        return without(one, tuple(sorted(either)))  # as the sites of a mesh, less one or another
     edges: list[int] = []
     for at in range(0, len(one), 2):
         start, stop = one[at], one[at + 1]
@@ -43,7 +55,11 @@ def common(one: Ranges, other: Ranges) -> Ranges:
 
 
 def without(one: Ranges, other: Ranges) -> Ranges:
-    return tuple(sorted(set(one).symmetric_difference(common(one, other))))
+    """The edges of a set are those of its complement too."""
+    if not one or not other:
+        return one
+    rest = other[1:] if other[0] == 0 else (0, *other)
+    return common(one, (*rest, max(one[-1], other[-1]) + 1))
 
 
 def corner(box: Box) -> Point:

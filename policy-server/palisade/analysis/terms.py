@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from palisade.analysis import dimensions as dim
 from palisade.analysis.dimensions import Dimension, Role, numbers_of, one
-from palisade.analysis.space import Ranges, common, ranges, spans, without
+from palisade.analysis.space import Ranges, common, ranges, union, without
 from palisade.policy import conditions as asks
 from palisade.policy.addresses import EVERYWHERE
 from palisade.policy.model import Hosts, Rule, Service
@@ -108,10 +108,10 @@ def _bounded(terms: list[Term]) -> list[Term]:
     return terms
 
 
-def _all(unions: Iterable[Sequence[Term]]) -> list[Term]:
+def _all(operands: Iterable[Sequence[Term]]) -> list[Term]:
     terms: list[Term] = [{}]
-    for union in unions:
-        terms = _bounded(_any(both(terms, union)))
+    for operand in operands:
+        terms = _bounded(_any(both(terms, operand)))
     return terms
 
 
@@ -123,9 +123,7 @@ def _any(terms: Iterable[Term]) -> list[Term]:
         if last is not None and last.keys() == term.keys():
             differing = [each for each in term if term[each] != last[each]]
             if len(differing) <= 1:
-                wider = {
-                    each: ranges([*spans(last[each]), *spans(term[each])]) for each in differing
-                }
+                wider = {each: union([last[each], term[each]]) for each in differing}
                 joined[-1] = {**last, **wider}
                 continue
         joined.append(term)

@@ -159,20 +159,17 @@ class _Comparison:
         wall = self._wall(was, now, gateway)
         point, example = examples.typical(book.frame, shown.box, wall, book.file.gateways[gateway])
         gateways = frozenset().union(*(region.gateways for region in regions))
-        boxes = list(dict.fromkeys(region.box for region in regions))
-        whole = len(boxes) <= examples.MAX_LISTED
-        if not whole:
-            extents = book.entries[was].extent, book.entries[now].extent
-            boxes = [box for one in extents[0] for two in extents[1] if (box := meet(one, two))]
-        ahead = self._ahead(was, now, gateways)
-        boxes, exact = examples.remainder(book, boxes, ahead)
+        boxes, exact = examples.summary(
+            examples.remainder(book, region.box, self._ahead(was, now, region.gateways))
+            for region in regions
+        )
         return VerdictChange(
             kind,
             (gateway, *sorted(gateways - {gateway})),
             self._decision(self._old, was, shown.before, point),
             self._decision(self._new, now, shown.after, point),
             tuple(map(book.frame.flow, boxes)),
-            not (whole and exact),
+            not exact,
             example,
         )
 
