@@ -113,6 +113,8 @@ def test_rules_about_odd_packets_are_left_out_with_a_warning():
     result, rules = forward(*(f"-A FORWARD {options} -j DROP" for options in odd))
     assert (rules, result.exact) == ([], True)
     assert {4, 5, 6} < set(told(result.warnings))
+    lines = f"-A FORWARD {odd[0]} -j scan", "-A FORWARD -m rt -j ACCEPT", "-A scan -j DROP"
+    assert {5, 6} < set(told(forward(*lines, chains=["scan"])[0].warnings))
 
 
 def test_address_types_leave_input_to_the_rules_after_them():

@@ -121,7 +121,7 @@ class Walk:
         for rule in self._table.rules[chain.name]:
             if not possibly:
                 return
-            self._remark_on_drop(rule)
+            self._remark(rule)
             if self._stage in rule.stages and (self._hook == "INPUT" or not rule.only_input):
                 try:
                     surely, possibly = self._rule(rule, surely, possibly)
@@ -193,15 +193,15 @@ class Walk:
         doubt = rule.doubts[0]
         self._report.difference(rule.place, f"{doubt.cause} {effect}", doubt.mend)
 
-    def _remark_on_drop(self, rule: Rule) -> None:
-        if _ACTIONS.get(rule.target.upper()) != "drop":
-            return
-        if any(LOOPBACK in (box.inputs, box.outputs) for box in rule.boxes):
+    def _remark(self, rule: Rule) -> None:
+        """On a rule about packets that a policy treats in a way of its own."""
+        accepts = rule.target.upper() == "ACCEPT"
+        if not accepts and any(LOOPBACK in (box.inputs, box.outputs) for box in rule.boxes):
             cause = "loopback is exempt from every policy, so this rule is left out."
             self._report.warning(rule.place, cause, "Keep it in iptables, if it is needed.")
-        elif rule.finer:
+        elif rule.finer and not (accepts and Stage.FIRST in rule.stages):
             self._report.warning(
                 rule.place,
                 f"this rule picks packets by {rule.finer}, and a policy judges whole flows.",
-                "Packets outside flows are always dropped. To drop others, keep it in iptables.",
+                "It passes a flow's own packets, and drops strays. Check that this suffices.",
             )

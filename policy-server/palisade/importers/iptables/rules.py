@@ -205,7 +205,8 @@ class _Parser:
         mask, flags = values.tcp_flags(examined), values.tcp_flags(wanted)
         typical = {Stage.FIRST: values.SYN, Stage.LATER: values.ACK}
         self._only(Stage(sum(stage.value for stage, own in typical.items() if own & mask == flags)))
-        self._rule.finer = "TCP flags"
+        if self._negated or flags != values.SYN or not mask & values.ACK:
+            self._rule.finer = "TCP flags"
 
     def _address_type(self, kind: str) -> None:
         if kind in _ADDRESS_TYPES:

@@ -17,9 +17,9 @@ _PARSERS: dict[str, Callable[[str], Proposal]] = {
 }
 # The strong part of what strongSwan offers by default.
 _DEFAULTS = {
-    "ike": "aes256-aes128-sha256-ecp256-x25519-modp3072-modp2048",
-    "esp": "aes256gcm16-aes128gcm16, aes256-aes128-sha256",
-    "ah": "sha256-sha384-sha512",
+    "ike": ["aes256-aes128-sha256-ecp256-x25519-modp3072-modp2048"],
+    "esp": ["aes256gcm16-aes128gcm16", "aes256-aes128-sha256"],
+    "ah": ["sha256-sha384-sha512"],
 }
 _SYNONYMS = (
     (re.compile(r"^aes$"), "aes128"),
@@ -48,12 +48,12 @@ def proposals(kind: str, setting: Setting, report: Report) -> list[Proposal]:
             f"strongSwan's default {kind.upper()} proposals become a few strong ones.",
             "Write those that the peer uses.",
         )
-        offers = ",".join(_DEFAULTS[kind] if each == "default" else each for each in offers).split(
-            ","
-        )
     found: dict[Proposal, None] = {}
     refusals = []
-    texts = (text for offer in offers for text in _combinations(kind, offer.strip()))
+    spelt_out = (
+        each for offer in offers for each in (_DEFAULTS[kind] if offer == "default" else [offer])
+    )
+    texts = (text for offer in spelt_out for text in _combinations(kind, offer))
     for text in islice(texts, _MOST_TRIED):
         try:
             found[_PARSERS[kind](text)] = None

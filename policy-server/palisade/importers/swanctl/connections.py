@@ -227,7 +227,11 @@ class _Reader:
     def _algorithms(self) -> dict[str, Value]:
         ike, sa = self._ike, self._sa
         found: dict[str, Value] = {"ike_version": "1"} if ike.word("version") == "1" else {}
-        only_ah = sa.word("ah_proposals") and not sa.word("esp_proposals")
+        place, ah = sa.setting("ah_proposals", "")
+        only_ah = ah and not sa.word("esp_proposals")
+        if ah and not only_ah:
+            cause = "a protection negotiates either ESP or AH, so AH is left out."
+            self._report.warning(place, cause, "Check that the peer takes ESP.")
         for kind, options in ("ike", ike), ("ah" if only_ah else "esp", sa):
             setting = options.setting(
                 "proposals" if kind == "ike" else f"{kind}_proposals", "default"
