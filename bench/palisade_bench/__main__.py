@@ -11,6 +11,7 @@ from rich.console import Console
 
 from palisade_bench import (
     change,
+    checking,
     compilation,
     deployment,
     fleet,
@@ -34,6 +35,7 @@ EXPERIMENTS = {
     "memory": list(BACKENDS),
     "fleet": ["nftables"],
     "compile": [],  # it needs no gateway
+    "check": [],
 }
 
 
@@ -48,6 +50,11 @@ EXPERIMENTS = {
 )
 @click.option("--gateways", default=200, type=click.IntRange(4, 253), help="Size of the fleet.")
 @click.option("--spokes", default=1000, type=click.IntRange(2, 2000), help="Spokes to compile.")
+@click.option(
+    "--classbench",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="A folder of ClassBench rule sets, without which `check` is not measured.",
+)
 @click.option(
     "--only", multiple=True, type=click.Choice(list(EXPERIMENTS)), help="Run just this; repeatable."
 )
@@ -70,11 +77,14 @@ def main(
     memory_rules: int,
     gateways: int,
     spokes: int,
+    classbench: Path | None,
     only: tuple[str, ...],
     backends: tuple[str, ...],
     output: Path,
 ) -> None:
     """Measure packets, deployments, changes and memory. The targets are for the default sizes."""
+    if "check" in only and not classbench:
+        raise click.UsageError("--only check needs --classbench FOLDER.")
     policy = workload.make_rules(rules)
     short_rounds = SHORT_ROUNDS_PER_ROUND * rounds
     experiments = {
@@ -94,6 +104,10 @@ def main(
                 if name == "compile":
                     click.echo("Measuring the compiler...", err=True)
                     measures += compilation.measure(spokes, rounds, Path(scratch))
+                elif name == "check" and classbench:
+                    click.echo("Measuring check...", err=True)
+                    measures += checking.measure(classbench, rounds, Path(scratch))
+                if not EXPERIMENTS[name]:
                     continue
                 for backend in backends or EXPERIMENTS[name]:
                     click.echo(f"Measuring {name} on {backend}...", err=True)

@@ -44,6 +44,12 @@ def test_the_example_becomes_a_tunnel_that_outlives_edits(palisade, two_sites):
     assert agent["rules"][1]["packets"] > 0
     before = {sa["spi"] for sa in tunnel["sas"]}
 
+    trace = palisade("trace", "--from", LAN, "--to", "databases", "--service", "postgres").stdout
+    (outbound,) = (sa["spi"] for sa in tunnel["sas"] if sa["direction"] == "outbound")
+    assert (
+        f'paris -> oslo with "strong", tunnel mode, aes256gcm16, up, SPI 0x{outbound:08x}' in trace
+    )
+
     edited = palisade.folder / "edited.yaml"
     edited.write_text(palisade("export").stdout.replace("[tcp/5432]", "[tcp/5432, tcp/8080]"))
     palisade("apply", "--yes", edited)

@@ -6,7 +6,7 @@ from palisade.errors import InvalidError, quote, suggest
 from palisade.policy import fields
 from palisade.policy.addresses import family_of, parse_address
 from palisade.policy.model import Packet, PolicyFile
-from palisade.policy.ports import LAST_PORT, Ports
+from palisade.policy.ports import LAST_PORT, PROTOCOLS, Ports
 from palisade.policy.sections.filters import parse_dscp
 from palisade.policy.sections.policies import parse_interface
 from palisade.policy.sections.schedules import parse_time
@@ -48,8 +48,8 @@ def packet(
 
 def _address(file: PolicyFile, word: str) -> int:
     """A name stands for the first host of its addresses."""
-    names = {name: end.networks or end.territory for name, end in file.ends.items()}
-    names = {**file.networks, **names}
+    sites = {name: end.networks or end.territory for name, end in file.ends.items()}
+    names = {**file.networks, **sites}
     if addresses := names.get(word):
         first, last = addresses.spans[0]
         return first + 1 if last - first > 1 and addresses.spans[0].prefix_length else first
@@ -60,7 +60,10 @@ def _address(file: PolicyFile, word: str) -> int:
 
 
 def _ports(file: PolicyFile, word: str) -> Ports:
-    if word not in file.services:
-        return Ports.parse(word)
-    first, *others = file.services[word]
-    return Ports() if others else first
+    if word in file.services:
+        first, *others = file.services[word]
+        return Ports() if others else first
+    if "/" not in word and word.lower() not in PROTOCOLS:
+        mend = suggest(word, [*file.services, *PROTOCOLS], "Write one such as tcp/443.")
+        raise InvalidError(f"no service is named {quote(word)}.", mend)
+    return Ports.parse(word)
