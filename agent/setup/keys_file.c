@@ -1,10 +1,11 @@
 #include "setup/keys_file.h"
 
+#include <stdint.h>
 #include <string.h>
 
 #define KEYS_FILE "snmpd.local.conf"
 #define CREATION "createUser "
-#define HANDED_OVER "# A manager has changed the keys, and snmpd keeps them, of: "
+#define HANDED_OVER "# So that a manager can change them, snmpd alone now keeps the keys of: "
 
 struct conf_file *keys_file_read(const char *snmpd_state, GError **error)
 {
@@ -21,6 +22,26 @@ bool keys_file_knows(const struct conf_file *file, const char *user)
     g_autofree char *start = holds_keys(file) ? g_strconcat(CREATION, user, " ", NULL)
                                               : g_strconcat(HANDED_OVER, user, "\n", NULL);
     return file->block != NULL && g_str_has_prefix(file->block, start);
+}
+
+GByteArray *saved_engine_id(const char *snmpd_state)
+{
+    GByteArray *id = g_byte_array_new();
+    struct conf_file *file = conf_file_read_private(snmpd_state, "snmpd.conf", NULL);
+    for (size_t i = 0; file != NULL && id->len == 0 && i < file->lines->len; i++) {
+        const struct conf_line *line = file->lines->pdata[i];
+        if (!conf_line_is(line, "oldEngineID") || line->words[1] == NULL ||
+            !g_str_has_prefix(line->words[1], "0x"))
+            continue;
+        for (const char *at = line->words[1] + 2;
+             g_ascii_isxdigit(at[0]) && g_ascii_isxdigit(at[1]); at += 2) {
+            uint8_t octet =
+                (uint8_t)(g_ascii_xdigit_value(at[0]) << 4 | g_ascii_xdigit_value(at[1]));
+            g_byte_array_append(id, &octet, 1);
+        }
+    }
+    conf_file_free(file);
+    return id;
 }
 
 bool setup_keys_present(const char *snmpd_state)

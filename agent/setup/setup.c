@@ -25,6 +25,7 @@ static const struct {
     {".1.3.6.1.4.1.2021.100.13", true},    /* versionSavePersistentData, for the changed keys */
     {".1.3.6.1.2.1.1", false},             /* system, for sysUpTime */
     {".1.3.6.1.2.1.2", false},             /* interfaces, for the ifIndex of a binding */
+    {".1.3.6.1.2.1.31.1.1.1.1", false},    /* ifName, likewise */
 };
 
 struct setup {
@@ -61,7 +62,8 @@ static bool draft_keys(struct setup *setup, GError **error)
     if (setup->passphrases.auth == NULL)
         return true;
     g_free(setup->keys->block);
-    setup->keys->block = user_directive(setup->options->user, &setup->passphrases, error);
+    g_autoptr(GByteArray) engine = saved_engine_id(setup->options->snmpd_state);
+    setup->keys->block = user_directives(setup->options->user, &setup->passphrases, engine, error);
     return setup->keys->block != NULL;
 }
 

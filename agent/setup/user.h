@@ -14,5 +14,7 @@ struct passphrases {
 bool passphrases_obtain(struct passphrases *passphrases, bool user_exists, GError **error);
 void passphrases_clear(struct passphrases *passphrases);
 
-/* A createUser line. It holds the keys that the passphrases give, but not the passphrases. */
-char *user_directive(const char *user, const struct passphrases *passphrases, GError **error);
+/* The lines that make the user. They hold the keys that the passphrases give, but not the
+ * passphrases. `engine` is snmpd's engine ID, and is empty if snmpd has never run. */
+char *user_directives(const char *user, const struct passphrases *passphrases,
+                      const GByteArray *engine, GError **error);

@@ -35,6 +35,7 @@ class Gateway(Base):
     priv_protocol: Mapped[str]
     sealed_auth_key: Mapped[bytes]
     sealed_priv_key: Mapped[bytes]
+    sealed_next_keys: Mapped[bytes | None]  # both, while they are being changed
     # Set from the start of a deployment until it succeeds here.
     pending_revision: Mapped[int | None] = mapped_column(ForeignKey(Revision.number))
 

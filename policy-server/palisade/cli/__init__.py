@@ -13,6 +13,7 @@ import click
 from palisade.cli import (
     accounts,
     analysis,
+    certificates,
     deploy,
     gateways,
     history,
@@ -47,6 +48,7 @@ def main() -> None:
 for _module in (
     accounts,
     analysis,
+    certificates,
     deploy,
     gateways,
     history,

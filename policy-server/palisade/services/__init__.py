@@ -18,6 +18,7 @@ from palisade.services.deployments.planning import Planner, Progress
 from palisade.services.deployments.reconciler import Reconciler
 from palisade.services.deployments.service import DEFAULTS, Deployments, quietly, rollback_message
 from palisade.services.drafts import Drafts, Workshop
+from palisade.services.key_care import KeyCare
 from palisade.services.monitoring import History, Monitor
 from palisade.services.reports import (
     DeploymentReport,
@@ -82,6 +83,10 @@ class Services:
     def drafts(self) -> Drafts:
         return Drafts(self._workshop.storage, self.audit, self._workshop.reviewer, self)
 
+    @property
+    def keys(self) -> KeyCare:
+        return KeyCare(self.store, self.audit, self.exclusive)
+
     def close(self) -> None:
         self.database.close()
 
@@ -113,6 +118,7 @@ class Services:
 
     def set_secret(self, name: str, value: bytes) -> None:
         keys.set_secret(self.store, name, value)
+        self.audit.record("secret set", name)
 
     def plan(
         self, file: PolicyFile, progress: Progress = quietly, *, options: Options = DEFAULTS

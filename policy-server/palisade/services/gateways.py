@@ -49,7 +49,7 @@ def _can_look_up(host: str) -> bool:
 def add(store: Store, name: str, endpoint: str, login: Login) -> None:
     check_host_name(name)
     host, port = parse_endpoint(endpoint, _SNMP_PORT)
-    _check_login(login)
+    check_login(login)
     enrolled = store.gateways()
     if name in enrolled:
         raise PalisadeError(
@@ -85,7 +85,7 @@ def release(store: Store, gateway: Enrolled, progress: push.Progress) -> None:
     fleet.visit([gateway], job, fleet.refuse)
 
 
-def _check_login(login: Login) -> None:
+def check_login(login: Login) -> None:
     if not (login.user.isprintable() and 0 < len(login.user.encode()) <= _MAX_USER):
         raise InvalidError(
             f"{quote(login.user)} cannot be an SNMP user.", f"Use 1 to {_MAX_USER} characters."

@@ -1,19 +1,25 @@
-"""The pre-shared keys of tunnels: named by the administrator, or generated once."""
+"""What the ends of tunnels prove themselves with: keys, named or generated, and certificates."""
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from functools import cached_property
 
 from sqlalchemy import select
 
+from palisade.compiler.certificates import Certified, Trust
 from palisade.errors import InvalidError, Problem, quote, suggest
 from palisade.policy.fields import check_name
 from palisade.policy.model import PolicyFile, Protection
 from palisade.rows import Secret
+from palisade.services.certificates import issuing, records
 from palisade.services.store import Enrolled, Store
+from palisade.snmp.agent import Agent
 from palisade_db import models
+from palisade_db.models.keys import Authority, Certificate, PeerKey, TunnelKey
 
 MAX_SECRET = 1024  # what one credential row holds
 _GENERATED_SIZE = 32
+_UNMADE = b"what the deployment will make"  # in a plan, which makes nothing
 
 
 def set_secret(store: Store, name: str, value: bytes) -> None:
@@ -31,19 +37,21 @@ def set_secret(store: Store, name: str, value: bytes) -> None:
 class Keys:
     """The keyring of one plan or deployment. It generates keys as they are asked for."""
 
-    def __init__(self, store: Store, gateways: Mapping[str, Enrolled]) -> None:
+    def __init__(
+        self, store: Store, gateways: Mapping[str, Enrolled], peers: Collection[str] = ()
+    ) -> None:
+        """`peers` are the external ones."""
         self._store = store
         self._gateways = gateways
+        self._peers = peers
         with store.database.transaction() as session:
             self._named = {
                 secret.name: secret.sealed_value
                 for secret in session.scalars(select(models.Secret))
             }
-            self._generated = {
-                (key.first_gateway_id, key.second_gateway_id, key.protection): key.sealed_value
-                for key in session.scalars(select(models.TunnelKey))
-            }
-        self._unsaved: list[models.TunnelKey] = []
+            stored = *session.scalars(select(TunnelKey)), *session.scalars(select(PeerKey))
+        self._generated = {_purpose(key): key.sealed_value for key in stored}
+        self._unsaved: list[TunnelKey | PeerKey] = []
 
     def missing(self, file: PolicyFile) -> list[Problem]:
         """The name is left out of the message: it may be the key itself, put there by mistake."""
@@ -65,21 +73,42 @@ class Keys:
             value = vault.unseal(self._named[protection.secret], f"secret {protection.secret}")
             return Secret(vault.fingerprint(value), value)
 
-        first, second = sorted((self._gateways[one].id, self._gateways[other].id))
-        tunnel = first, second, protection.name
-        purpose = f"key of tunnel {first} {second} {protection.name}"
-        if tunnel not in self._generated:
-            self._generated[tunnel] = vault.seal(secrets.token_bytes(_GENERATED_SIZE), purpose)
-            self._unsaved.append(
-                models.TunnelKey(
-                    first_gateway_id=first,
-                    second_gateway_id=second,
-                    protection=protection.name,
-                    sealed_value=self._generated[tunnel],
-                )
-            )
-        value = vault.unseal(self._generated[tunnel], purpose)
+        key = self._place(one, other, protection.name)
+        purpose = _purpose(key)
+        if purpose not in self._generated:
+            fresh = secrets.token_bytes(_GENERATED_SIZE)
+            typed = isinstance(key, PeerKey)  # into another maker's form
+            key.sealed_value = vault.seal(fresh.hex().encode() if typed else fresh, purpose)
+            self._generated[purpose] = key.sealed_value
+            self._unsaved.append(key)
+        value = vault.unseal(self._generated[purpose], purpose)
         return Secret(vault.fingerprint(value), value)
+
+    def certificate(self, gateway: str) -> Certified:
+        record = self._certificates.get(self._gateways[gateway].id)
+        if record is None or record.key_name is None:
+            return Certified(_UNMADE, "unmade", self.trust(gateway))
+        return Certified(record.content, record.key_name, self.trust(gateway))
+
+    def trust(self, end: str) -> Trust:
+        """An end that no outside CA has certified is of the built-in one."""
+        gateway = None if end in self._peers else self._gateways.get(end)
+        record = self._certificates.get(gateway.id) if gateway else None
+        authority = record.authority if record else self._built_in
+        return Trust(authority.chain, authority.crl) if authority else Trust(_UNMADE)
+
+    async def prepare(self, gateway: Enrolled, agent: Agent, file: PolicyFile) -> bool:
+        """See that the gateway has the certificate that the file needs of it, if any.
+
+        If it needs one, its serial may have advanced, though not its digest.
+        """
+        ends = issuing.far_ends(file, gateway.name)
+        if not ends:
+            return False
+        self._certificates[gateway.id] = await issuing.ensure(self._store, gateway, agent)
+        if any(self.trust(end.name).chain == _UNMADE for end in ends if not end.authority):
+            self._built_in = records.ensure_built_in(self._store)
+        return True
 
     def save(self) -> None:
         """Store the new keys. This must happen before a gateway gets one."""
@@ -87,3 +116,28 @@ class Keys:
             with self._store.database.transaction() as session:
                 session.add_all(self._unsaved)
             self._unsaved = []
+
+    @cached_property
+    def _certificates(self) -> dict[int | None, Certificate]:
+        with self._store.database.transaction() as session:
+            return records.newest(session)
+
+    @cached_property
+    def _built_in(self) -> Authority | None:
+        with self._store.database.transaction() as session:
+            return records.built_in(session)
+
+    def _place(self, one: str, other: str, protection: str) -> TunnelKey | PeerKey:
+        for peer, gateway in (one, other), (other, one):
+            if peer in self._peers:
+                return PeerKey(
+                    gateway_id=self._gateways[gateway].id, peer=peer, protection=protection
+                )
+        first, second = sorted((self._gateways[one].id, self._gateways[other].id))
+        return TunnelKey(first_gateway_id=first, second_gateway_id=second, protection=protection)
+
+
+def _purpose(key: TunnelKey | PeerKey) -> str:
+    if isinstance(key, PeerKey):
+        return f"key of peer {key.gateway_id} {key.peer!a} {key.protection}"
+    return f"key of tunnel {key.first_gateway_id} {key.second_gateway_id} {key.protection}"

@@ -224,3 +224,11 @@ class RevisionInfo:
 @dataclass(frozen=True)
 class Revision(RevisionInfo):
     source: str
+
+
+@dataclass(frozen=True)
+class KeyOutcome:
+    """How a change of keys went at one gateway."""
+
+    gateway: str
+    error: str | None = None

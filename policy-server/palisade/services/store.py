@@ -72,6 +72,21 @@ class Store:
         with self.database.transaction() as session:
             session.add(gateway)
 
+    def set_credentials(self, gateway: Enrolled, credentials: Credentials) -> None:
+        engine, new, seal = credentials.engine_id.hex(), credentials.successor, self.vault.seal
+        change = (
+            update(models.Gateway)
+            .filter_by(id=gateway.id)
+            .values(
+                sealed_auth_key=seal(credentials.auth_key, f"auth key of {engine}"),
+                sealed_priv_key=seal(credentials.priv_key, f"priv key of {engine}"),
+                sealed_next_keys=new
+                and seal(new.auth_key + new.priv_key, f"next keys of {engine}"),
+            )
+        )
+        with self.database.transaction() as session:
+            session.execute(change)
+
     def remove_gateway(self, gateway: Enrolled) -> None:
         """Its deployment, snapshot and tunnel keys go with it."""
         with self.database.transaction() as session:
@@ -125,6 +140,11 @@ class Store:
             self.vault.unseal(row.sealed_auth_key, f"auth key of {engine}"),
             self.vault.unseal(row.sealed_priv_key, f"priv key of {engine}"),
         )
+        if row.sealed_next_keys:
+            keys = self.vault.unseal(row.sealed_next_keys, f"next keys of {engine}")
+            size = len(credentials.auth_key)
+            successor = replace(credentials, auth_key=keys[:size], priv_key=keys[size:])
+            credentials = replace(credentials, successor=successor)
         info = GatewayInfo(
             row.name,
             format_endpoint(row.host, row.port),

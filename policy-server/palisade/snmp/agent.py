@@ -14,6 +14,7 @@ from palisade.rows import BINDING_COLUMNS, BINDINGS, WEAK_ALGORITHMS, Key, Row, 
 from palisade.snmp import codec, varbinds
 from palisade.snmp.codec import VarBind
 from palisade.snmp.errors import AgentAbsentError, CredentialsError, GatewayError, MalformedError
+from palisade.snmp.key_change import sign_in
 from palisade.snmp.session import PATIENCE, Manager, Response, Session
 from palisade.snmp.usm import Credentials
 from palisade.snmp.varbinds import DEFAULTS, OIDS, SCALAR_INDEX
@@ -73,7 +74,7 @@ async def connect(
                 f"gateway had {credentials.engine_id.hex()}.\n"
                 "If it was reinstalled, run `palisade gateway remove`, and add it again."
             )
-        session.sign_in(credentials)
+        await sign_in(session, credentials)
         yield Agent(session)
 
 
@@ -86,6 +87,11 @@ class Agent:
         self._author = secrets.token_bytes(8)
         self._losses = 0
         self._has_answered = False
+
+    @property
+    def session(self) -> Session:
+        """For requests to snmpd itself."""
+        return self._session
 
     @property
     def boots(self) -> int:

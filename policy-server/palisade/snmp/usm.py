@@ -18,6 +18,7 @@ class Credentials:
     priv_protocol: str
     auth_key: bytes = field(repr=False)
     priv_key: bytes = field(repr=False)
+    successor: "Credentials | None" = None  # while the keys are being changed
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,7 @@ class Planner:
     def __init__(self, store: Store, file: PolicyFile, options: Options) -> None:
         self.store, self.file, self.options = store, file, options
         self._enrolled = store.gateways()
-        self._keys = Keys(store, self._enrolled)
+        self._keys = Keys(store, self._enrolled, file.peers)
         problems = [*self._keys.missing(file), *_not_enrolled(file, self._enrolled)]
         if problems:
             raise PolicyError([*problems, *analysis.blockers(file)])
@@ -95,7 +95,9 @@ class Planner:
     async def propose(
         self, gateway: Enrolled, agent: Agent, head: Head, say: push.Progress, *, dry: bool = False
     ) -> Proposal:
-        """Reads the gateway, and changes nothing there. A `dry` proposal stores no new key."""
+        """Reads the gateway, and changes none of its rows. A `dry` proposal makes no key."""
+        if not dry and await self._keys.prepare(gateway, agent, self.file):
+            head = await agent.head()
         before = await drift.read(self.store, gateway, agent, head, lambda: say("reading its rows"))
         trial, unbound = self.options.tries(gateway), _bound_by_scripts(before)
         if trial and unbound:
@@ -150,7 +152,7 @@ class Planner:
             try:
                 self._keys.save()
             except IntegrityError:
-                self._keys = Keys(self.store, self._enrolled)
+                self._keys = Keys(self.store, self._enrolled, self.file.peers)
             else:
                 return program
         raise GatewayError("the keys of its tunnels cannot be stored.\nApply again.")

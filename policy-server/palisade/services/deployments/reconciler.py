@@ -1,4 +1,4 @@
-"""What happens with nobody at the keyboard: resuming, catching up, and mending drift."""
+"""What happens with nobody at the keyboard: resuming, catching up, mending, and renewing."""
 
 import logging
 import threading
@@ -8,7 +8,8 @@ from contextlib import suppress
 from typing import NoReturn, Self
 
 from palisade.errors import PalisadeError
-from palisade.services import fleet
+from palisade.services import fleet, snmp_keys
+from palisade.services.certificates import issuing
 from palisade.services.deployments import journal
 from palisade.services.deployments.journal import Entry
 from palisade.services.deployments.service import Deployments
@@ -19,6 +20,7 @@ from palisade_db import Database, DatabaseError, models
 
 RESUME_SECONDS = 1.0
 PATROL_SECONDS = 10.0
+TEND_SECONDS = 600.0
 
 _MEND = "mend drift"
 
@@ -84,6 +86,26 @@ class Reconciler:
                 with suppress(_BusyError), self._database.lock("deployment", _give_way):
                     self._repair(entry, returned, digests)
 
+    def tend(self) -> None:
+        """Renew the certificates that are due, and finish interrupted changes of SNMP keys."""
+        store, audit = self._deployments.store, self._deployments.audit
+        if any(gateway.credentials.successor for gateway in store.gateways().values()):
+            with suppress(_BusyError), self._database.lock("deployment", _give_way):
+                snmp_keys.settle(store, audit)
+        for entry in journal.recent(self._database, 1):
+            at_rest = entry.names(Phase.DONE, Phase.FAILED)
+            due = [
+                each
+                for each in issuing.overdue(store, entry.status.revision)
+                if each.name in at_rest
+            ]
+            if due and entry.status.state is not DeploymentState.RUNNING:
+                with suppress(_BusyError), self._database.lock("deployment", _give_way):
+                    with self._database.lock("revision"):
+                        if journal.recent(self._database, 1) == [entry]:
+                            journal.reopen(self._database, entry.status, due)
+                    self._deployments.resume()
+
     def _repair(self, entry: Entry, returned: Sequence[str], digests: dict[str, bytes]) -> None:
         # With this lock, no later deployment can be stored between the look and the reopening.
         with self._database.lock("revision"):
@@ -112,13 +134,16 @@ class Reconciler:
         return [each for each in gateways if each.deployed_digest not in (None, digests[each.name])]
 
     def _run(self) -> None:
-        next_patrol = 0.0
+        next_patrol = next_tending = 0.0
         while not self._stop.is_set():
             try:
                 self.resume()
                 if time.monotonic() >= next_patrol:
                     self.patrol()
                     next_patrol = time.monotonic() + PATROL_SECONDS
+                if time.monotonic() >= next_tending:
+                    self.tend()
+                    next_tending = time.monotonic() + TEND_SECONDS
                 self.failing = False
             except Exception as error:
                 if not self.failing:

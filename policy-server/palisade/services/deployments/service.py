@@ -71,9 +71,17 @@ class Deployments:
         if not number:
             return DeploymentReport(None, (), ())
         trial = any(entry.options.trial for entry in journal.recent(database, 1))
-        return self.apply(
-            revisions.policy(database, number), progress, "", Options(trial=trial), number
-        )
+        file = revisions.policy(database, number)
+        with self.exclusive():
+            planner = Planner(self.store, file, Options(trial=trial))
+            planner.gateways = {  # a released one stays so
+                name: gateway
+                for name, gateway in planner.gateways.items()
+                if gateway.info.revision or gateway.pending_revision
+            }
+            entry = journal.get(database, self._submit(planner, "", number))
+            changes = self._conduct(entry, planner, list(planner.gateways), progress)
+        return DeploymentReport(entry.status.revision, changes, ())
 
     def start(
         self,

@@ -11,6 +11,8 @@ from palisade.push import Plan
 from palisade.rows import RULES, SECRET_COLUMN, Key, Row, Rows
 
 _STATIC = "ipsaSaPreconfiguredActionTable"
+_CRLS = "ipiaCredMngCRLTable"
+_IDENTITIES = "ipiaIkeIdentityTable"
 
 
 @dataclass(frozen=True)
@@ -58,8 +60,18 @@ def find(plan: Plan, deployed: Mapping[str, DeployedTunnel]) -> list[Tie]:
 def _halves(graph: Graph, tunnels: Mapping[str, DeployedTunnel]) -> defaultdict[str, _Half]:
     """Rows that are only staged do not count."""
 
+    def concerns_peer(key: Key) -> bool:
+        """A renewal needs nothing of the far end, and a revocation must not wait for it."""
+        if key.table != _IDENTITIES:
+            return key.table != _CRLS
+        name = str(graph.rows[key].get("ipiaIkeIdCredentialName"))
+        return "palisadeCredGatewayKey" not in graph.rows.get(
+            Key("ipsaCredentialTable", (name,)), {}
+        )
+
     def rows_under(unit: Key) -> Rows:
-        return {key: graph.rows[key] for each in graph.reach([unit]) for key in graph.units[each]}
+        keys = (key for each in graph.reach([unit], concerns_peer) for key in graph.units[each])
+        return {key: graph.rows[key] for key in filter(concerns_peer, keys)}
 
     halves: defaultdict[str, _Half] = defaultdict(_Half)
 

@@ -1,0 +1,1 @@
+"""Gateways' certificates: from the built-in CA, or from an outside one."""
