@@ -1,6 +1,7 @@
 /* palisade-agent: enforces RFC 4807's tables on a Linux gateway. See docs/architecture.md. */
 #include "daemon/agent.h"
 #include "daemon/privileges.h"
+#include "daemon/release.h"
 #include "setup/setup.h"
 #include "snmp/subagent.h"
 
@@ -68,13 +69,13 @@ static int run(const struct options *options)
         g_message("%s", error->message);
         return EXIT_FAILURE;
     }
-    int status = options->once && agent->enforcer.failure ? EXIT_FAILURE : EXIT_SUCCESS;
-    if (!privileges_drop(options, &error)) {
+    bool ready =
+        privileges_drop(options, &error) && (!options->release || agent_release(agent, &error));
+    int status = !ready || (options->once && agent->enforcer.failure) ? EXIT_FAILURE : EXIT_SUCCESS;
+    if (!ready)
         g_message("%s", error->message);
-        status = EXIT_FAILURE;
-    } else if (!options->once) {
+    else if (!options->once)
         serve(agent);
-    }
     agent_stop(agent);
     return status;
 }

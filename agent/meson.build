@@ -15,6 +15,7 @@ agent_sources = files(
   'daemon/options.c',
   'daemon/packet_watch.c',
   'daemon/privileges.c',
+  'daemon/release.c',
   'daemon/tunnel_watch.c',
   'netfilter/chain.c',
   'netfilter/hooks.c',

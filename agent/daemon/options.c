@@ -27,7 +27,7 @@ enum setting {
     SNMPD_STATE,
     SETTING_COUNT
 };
-enum { CONFIG = SETTING_COUNT, ONCE, HELP, VERSION };
+enum { CONFIG = SETTING_COUNT, ONCE, RELEASE, HELP, VERSION };
 
 static const struct option flags[] = {
     {"agentx", required_argument, NULL, AGENTX},
@@ -41,6 +41,7 @@ static const struct option flags[] = {
     {"snmpd-state", required_argument, NULL, SNMPD_STATE},
     {"config", required_argument, NULL, CONFIG},
     {"once", no_argument, NULL, ONCE},
+    {"release", no_argument, NULL, RELEASE},
     {"help", no_argument, NULL, HELP},
     {"version", no_argument, NULL, VERSION},
     {0},
@@ -63,6 +64,7 @@ void options_print_help(void)
            "  --snmpd-state DIR  where setup put snmpd's keys (" DEFAULT_SNMPD_STATE ")\n"
            "  --config FILE      read the options above from lines of NAME = VALUE\n"
            "  --once             enforce the stored policy and exit, for early boot\n"
+           "  --release          stop enforcing any policy and exit; all traffic then passes\n"
            "  --help, --version\n",
            MARKS_DEFAULT_MASK);
 }
@@ -213,7 +215,8 @@ static bool take_flag(struct options *options, int flag, const char *word, GErro
         return fail(error, "%s needs a value. See palisade-agent --help.", word);
     if (flag == '?')
         return fail(error, "there is no option %s. See palisade-agent --help.", word);
-    options->once = options->once || flag == ONCE;
+    options->once = options->once || flag == ONCE || flag == RELEASE;
+    options->release = options->release || flag == RELEASE;
     options->help = options->help || flag == HELP;
     options->version = options->version || flag == VERSION;
     if (flag >= SETTING_COUNT || set(options, (enum setting)flag, optarg, error))

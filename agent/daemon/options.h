@@ -12,7 +12,7 @@ struct options {
     GPtrArray *hairpins; /* names of interfaces */
     enum backend_kind backend;
     struct marks marks;
-    bool once, help, version;
+    bool once, release, help, version;
 };
 
 /* Clear the options afterwards, whatever the result. */

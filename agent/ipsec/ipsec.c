@@ -12,6 +12,8 @@ static const struct pace {
     int64_t min_ms, max_ms, cost_factor;
 } routine = {2000, 15000, 20}, prompt = {200, 2000, 4};
 
+enum { FINISH_SECONDS = 30 };
+
 static void audit_settled(struct ipsec *ipsec);
 
 static gboolean on_timer(void *data)
@@ -228,6 +230,13 @@ void ipsec_settle(struct ipsec *ipsec, GPtrArray *tunnels)
     ipsec->roster = roster;
     ipsec->staged = false;
     audit_settled(ipsec);
+}
+
+void ipsec_finish(struct ipsec *ipsec)
+{
+    int64_t deadline = g_get_monotonic_time() + FINISH_SECONDS * G_TIME_SPAN_SECOND;
+    while (audit(ipsec, ipsec->roster) && g_get_monotonic_time() < deadline)
+        g_usleep(prompt.min_ms * G_TIME_SPAN_MILLISECOND);
 }
 
 bool ipsec_daemon_connected(const struct ipsec *ipsec)

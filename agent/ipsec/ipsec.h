@@ -37,6 +37,9 @@ bool ipsec_stage(struct ipsec *ipsec, GPtrArray *tunnels, GError **error);
  * What cannot be done now shows in the tunnel's status, and is tried again. */
 void ipsec_settle(struct ipsec *ipsec, GPtrArray *tunnels);
 
+/* Does now the work that ipsec_settle() left for later, as a process must that is about to exit. */
+void ipsec_finish(struct ipsec *ipsec);
+
 bool ipsec_daemon_connected(const struct ipsec *ipsec);
 
 /* struct tunnel_status, as last settled. Cheap: it reads the kernel only after a change. */

@@ -231,6 +231,24 @@ def test_a_tunnel_returns_unasked_after_a_kill_or_a_flush(pair):
         pair.net.await_tunnel(pair.back, SOON)
 
 
+def test_a_release_at_the_terminal_removes_the_agents_tunnels_and_no_other(pair):
+    paris = pair.paris.gateway
+    paris.swanctl(HANDWRITTEN)
+    connect(pair, "released")
+    foreign = "src 172.16.0.1/32 dst 172.16.0.2/32 dir out"
+    paris.ip(f"xfrm policy add {foreign} action block")
+    paris.agent.stop()
+    assert "palisade-" in paris.run("swanctl --list-conns")
+
+    paris.run([*paris.agent.argv, "--release"])
+    connections, policies = paris.run("swanctl --list-conns"), paris.run("ip xfrm policy")
+    assert ("handwritten" in connections, "palisade-" in connections) == (True, False)
+    assert ("172.16.0.1" in policies, "mark" in policies) == (True, False)
+    assert pair.paris.spis() == set()
+    paris.ip(f"xfrm policy delete {foreign}")
+    paris.agent.start()
+
+
 def test_traffic_is_dropped_until_charon_appears(pair):
     charon = pair.paris.gateway.charon
     charon.stop()
