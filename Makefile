@@ -4,12 +4,13 @@ DESCRIPTORS := policy-server/palisade/mib.json
 C_DIRS := agent pep-plugins tests bench
 C_FILES = $(shell find $(C_DIRS) -name '*.[ch]')
 AGENT_SOURCES = $(shell find agent pep-plugins -name '*.c')
-SCRIPTS = .ci/run scripts/lock scripts/setup $(wildcard examples/*.sh)
+SCRIPTS = .ci/run scripts/lock scripts/setup $(wildcard examples/*.sh packaging/docker/*.sh) \
+	packaging/build-deb $(wildcard packaging/debian/*.p*rm)
 
 # One more than the cores, since the tests spend some of their time waiting; each may boot a guest.
 TEST_JOBS ?= $(shell n=$$(nproc); echo $$((n < 4 ? n + 1 : 4)))
 
-.PHONY: build demo lab test lint bench clean sanitized setup-build setup-lab setup-dev
+.PHONY: build demo lab test lint bench package clean sanitized setup-build setup-package setup-lab setup-dev
 .NOTPARALLEL:
 
 build: setup-build $(DESCRIPTORS) build/build.ninja
@@ -36,13 +37,17 @@ lint: setup-dev build
 bench: setup-lab build
 	$(BIN)/python -m palisade_bench
 
+package: setup-package build
+	packaging/build-deb dist
+	$(BIN)/pip wheel --quiet --disable-pip-version-check --no-deps --no-build-isolation --wheel-dir dist .
+
 clean:
-	rm -rf build $(DESCRIPTORS)
+	rm -rf build dist $(DESCRIPTORS)
 
 sanitized: build/sanitize/build.ninja
 	meson compile -C build/sanitize
 
-setup-build setup-lab setup-dev: setup-%:
+setup-build setup-package setup-lab setup-dev: setup-%:
 	@scripts/setup $*
 
 $(DESCRIPTORS): $(wildcard mibs/*.txt mibs/*.py)

@@ -17,6 +17,11 @@ add_project_arguments(
   language: 'c',
 )
 
+if get_option('b_sanitize') == 'none' and get_option('optimization') not in ['0', 'plain']
+  add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')
+endif
+add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
+
 cc = meson.get_compiler('c')
 libraries = [
   dependency('glib-2.0', version: '>=2.70', include_type: 'system'),

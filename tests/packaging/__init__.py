@@ -1,0 +1,1 @@
+"""What `make package` builds, and what docker-compose.yml runs."""
