@@ -1,10 +1,14 @@
 """What `check` says, and in which words."""
 
+import socket
+from types import SimpleNamespace
+
 import pytest
 
 from palisade import analysis
 from palisade.analysis import search
 from palisade.errors import PolicyError
+from palisade.services.deployments import vetting
 
 from ..server.support import TWO_SITES, policy, rule
 
@@ -146,6 +150,8 @@ SNMP = rule("snmp", source="203.0.113.7", service="udp/161")
         ([], "oslo.example:161", None, None),
         ([], "192.0.2.2", "10.1.0.7", "as no rule accepts it"),
         ([], "10.1.0.9", "10.1.0.7", None),
+        ([], "192.0.2.2", "192.0.2.1", "as no rule accepts it"),
+        ([SNMP | {"from": "self"}], "192.0.2.2", "192.0.2.1", None),
     ],
 )
 def test_a_gateway_that_is_managed_through_another_can_be_cut_off(rules, oslo_at, manager, cause):
@@ -160,3 +166,15 @@ def test_without_a_store_a_gateway_is_taken_to_be_managed_at_its_address():
     sites = TWO_SITES | {"lab": {"address": "10.1.0.9", "networks": "10.9.0.0/24"}}
     assert '"paris" would cut off "lab"' in found("lock-out", policy([], sites))[-1].cause
     assert found("lock-out", policy([ALL], sites)) == []
+
+
+def test_a_deployment_knows_when_its_server_is_behind_a_gateway():
+    def cut(networks):
+        file = policy([], TWO_SITES | {"paris": {"networks": networks}})
+        return any("cut off" in each.cause for each in vetting.warnings(file, {"oslo": oslo}))
+
+    with socket.socket(type=socket.SOCK_DGRAM) as snmpd:
+        snmpd.bind(("127.0.0.2", 0))  # which the server reaches from 127.0.0.1
+        host, port = snmpd.getsockname()
+        oslo = SimpleNamespace(host=host, port=port, info=SimpleNamespace(address=f"{host}:{port}"))
+        assert (cut("127.0.0.1"), cut("127.0.0.3")) == (True, False)

@@ -20,6 +20,7 @@ from ..server.support import (
     random_rule,
     rule,
 )
+from ..server.support import packet as make_packet
 
 STAR = {"type": "hub-and-spoke", "hub": "rome", "spoke_to_spoke": True, "with": "strong"}
 SECTIONS = {
@@ -166,7 +167,7 @@ def test_traces_agree_with_the_compiled_rows(seed):
     for model in models.values():
         model.deploy(file)
     fates = set()
-    for packet in random_packets(rng, 150):
+    for packet in *random_packets(rng, 150), make_packet("10.1.0.5", "10.2.0.5"):
         hops, fate = by_rows(models, packet)
         if hops:
             found = analysis.trace(file, packet)

@@ -117,15 +117,15 @@ def _cut_off(
 ) -> Iterator[Finding]:
     """The others that `gateway` stands between the server and, and whose SNMP it drops."""
     inside = server is not None and server in gateway.networks
+    own = server is not None and server == gateway.address
     outside = without(dim.SOURCE.whole, numbers_of(gateway.territory))
     cut: dict[str, tuple[RuleRef, ...]] = {}
     for name, (address, ports) in ways.items():
-        if (address in gateway.networks) == inside or name == gateway.name:
+        if name == gateway.name or ((address in gateway.networks) == inside and not own):
             continue
-        beside = not inside and not gateway.networks - file.gateways[name].networks
+        beside = not (inside or own) and not gateway.networks - file.gateways[name].networks
         if beside or (server is not None and family_of(server) != family_of(address)):
             continue
-        own = server is not None and server == gateway.address
         term = {
             dim.SOURCE: outside if server is None else dim.one(server),
             dim.DESTINATION: dim.one(address),

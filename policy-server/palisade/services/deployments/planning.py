@@ -18,7 +18,7 @@ from palisade.policy.model import PolicyFile
 from palisade.rows import BINDINGS, ENDPOINTS, OWN_NAME, RULES, Key, Rows
 from palisade.sequences import longest_rising
 from palisade.services import drift, fleet, revisions
-from palisade.services.deployments import ties
+from palisade.services.deployments import ties, vetting
 from palisade.services.deployments.options import Options
 from palisade.services.keys import Keys
 from palisade.services.reports import DeploymentReport, GatewayChange, RuleChange
@@ -58,8 +58,7 @@ class Planner:
         """Raise what blocks a deployment, and return the warnings."""
         if problems := analysis.blockers(self.file):
             raise PolicyError(problems)
-        managed_at = {name: gateway.info.address for name, gateway in self._enrolled.items()}
-        return tuple(each.problem for each in analysis.findings(self.file, managed_at, quick=True))
+        return vetting.warnings(self.file, self._enrolled)
 
     def plan(self, progress: Progress) -> DeploymentReport:
         async def plan_one(gateway: Enrolled, agent: Agent) -> GatewayChange:
