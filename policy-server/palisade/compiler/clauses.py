@@ -8,8 +8,9 @@ from palisade.compiler.pool import Pool
 from palisade.compiler.tunnels import action_of
 from palisade.policy import routes
 from palisade.policy.addresses import Addresses
-from palisade.policy.conditions import Condition, Not, Traffic
+from palisade.policy.conditions import Condition, Not, Traffic, any_of
 from palisade.policy.model import Action, End, Hosts, PolicyFile, Protect, Rule
+from palisade.policy.traffic import ANY_HOST
 from palisade.rows import Key
 
 SELF = Hosts(Addresses(), local=True)
@@ -38,7 +39,7 @@ def _clause(
     source: Hosts,
     destination: Hosts,
     actions: tuple[Key | None, Key | None],
-    but: Traffic | None = None,
+    but: Condition | None = None,
 ) -> Clause:
     conditions = tuple(filter(None, (rule.condition, but and Not(but))))
     return Clause(role, Traffic(source, destination, rule.service), conditions, *actions)
@@ -73,16 +74,26 @@ class _Share:
         here, there = Hosts(leg.local), Hosts(leg.remote)
         clear, but = ACCEPT[rule.log], None
         if leg.relayed and role == protect.hub:
-            # Arrival and departure have a clause each, or a hub would need one for each pair.
-            if leg.outbound:
-                return _clause(rule, f"relay {name}", here, there, (None, tunnel))
-            tunnel = logged(self._pool, tunnel) if rule.log else tunnel
-            return _clause(rule, f"relay {name}", there, here, (tunnel, None))
+            return self._relay(f"relay {name}", leg, tunnel)
         if leg.relayed and (own := self._own(protect.far if leg.outbound else protect.near)):
             but = Traffic(destination=Hosts(own)) if leg.outbound else Traffic(source=Hosts(own))
         if leg.outbound:
             return _clause(rule, name, here, there, (clear, tunnel), but)
         return _clause(rule, name, there, here, (tunnel, clear), but)
+
+    def _relay(self, name: str, leg: routes.Leg, tunnel: Key) -> Clause:
+        """Arrival and departure have a clause each, or a hub would need one for each pair.
+
+        The other spokes are given by what they are not. The agent then keeps one tree of them,
+        where it would copy a plain list into each spoke's rule.
+        """
+        rule, spoke, spokes = self._rule, Hosts(leg.remote), Hosts(leg.local)
+        if leg.outbound:
+            but = any_of(Not(Traffic(source=spokes)), Traffic(source=spoke))
+            return _clause(rule, name, ANY_HOST, spoke, (None, tunnel), but)
+        but = any_of(Not(Traffic(destination=spokes)), Traffic(destination=spoke))
+        tunnel = logged(self._pool, tunnel) if rule.log else tunnel
+        return _clause(rule, name, spoke, ANY_HOST, (tunnel, None), but)
 
     def _guards(self) -> Iterator[Clause]:
         """Drop what the rule matches but no tunnel here carries, before a later accept."""
