@@ -34,7 +34,12 @@ SECTIONS = {
         Link("Events", "bell", "events.index"),
     ),
     "Policy": (
-        Link("Rules", "rules", "policy.index"),
+        Link(
+            "Rules",
+            "rules",
+            "policy.index",
+            also=("/objects/policies", "/objects/tests", "/first-tunnel"),
+        ),
         Link("Objects", "objects", "objects.index"),
         Link("Trace", "trace", "tracer.index"),
         Link("Review", "review", "changes.review"),

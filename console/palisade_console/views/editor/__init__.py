@@ -1,0 +1,1 @@
+"""The pages on which policy is edited, reviewed, deployed and traced."""
