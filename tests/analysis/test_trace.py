@@ -35,6 +35,9 @@ RULES = [
 ]
 
 
+REPLY = "A rule accepts it, but it might be the reply of a protected flow."
+
+
 @pytest.fixture
 def trace(tmp_path):
     path = tmp_path / "policy.yaml"
@@ -83,6 +86,14 @@ def test_a_rule_that_only_its_condition_kept_from_matching_is_pointed_out(trace)
         'drop: no rule matches on "paris", so it is dropped.',
         'note: On "paris", rule "dns" (line 1) would decide, but for: during office.',
     ]
+
+
+@pytest.mark.parametrize(("service", "action"), [("udp/9", "protect"), ("tcp/9", "accept")])
+def test_an_accepted_flow_that_might_be_a_protected_reply_is_tunnelled(service, action):
+    file = policy([rule("vpn", "protect", "paris", "oslo"), rule("rest")])
+    found = analysis.trace(file, analysis.packet(file, "oslo", "paris", service))
+    assert (found.action, REPLY in found.notes) == (action, action == "protect")
+    assert [hop.gateway for hop in found.hops] == ["oslo", "paris"]
 
 
 def test_a_trace_can_start_at_any_gateway(trace):
@@ -169,8 +180,8 @@ def test_traces_agree_with_the_compiled_rows(seed):
     fates = set()
     for packet in *random_packets(rng, 150), make_packet("10.1.0.5", "10.2.0.5"):
         hops, fate = by_rows(models, packet)
-        if hops:
-            found = analysis.trace(file, packet)
+        found = analysis.trace(file, packet)
+        if hops and REPLY not in found.notes:  # that is the agent's doing, and not the rows'
             assert [(hop.gateway, hop.rule and hop.rule.name) for hop in found.hops] == hops
             assert found.action == fate
             fates.add(fate)

@@ -45,9 +45,13 @@ def typical(frame: Frame, box: Box, wall: Wall, gateway: Gateway) -> tuple[Point
     for at, role in (SOURCE, Role.SENDER), (DESTINATION, Role.RECEIVER):
         liked = [inside, _STRANGERS[at]] if at == SOURCE else [_STRANGERS[at], inside]
         narrowed = _prefer(narrowed, at, [own] if narrowed[ROLE][0] == role else liked, wall)
-        if at == DESTINATION:
-            narrowed = _prefer(narrowed, at, [without(narrowed[at], narrowed[SOURCE])], wall)
         hosts = ranges((min(first + 1, last), last) for first, last in spans(narrowed[at]))
+        if at == DESTINATION:
+            elsewhere = (
+                without(hosts, narrowed[SOURCE]),
+                without(hosts, dim.one(narrowed[SOURCE][0])),
+            )
+            narrowed = _prefer(narrowed, at, elsewhere, wall)
         narrowed = _prefer(narrowed, at, [hosts], wall)
     point = corner(escape(narrowed, wall) or narrowed)
     return point, _in_words(frame, point, box, wall, gateway)

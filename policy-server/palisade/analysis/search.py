@@ -52,8 +52,14 @@ class Wall:
                 yield position, Clause(shared, clause.effect)
 
     def _container(self, box: Box, rules: int) -> tuple[int, Clause] | None:
-        rules = rules and self._book.index.at([numbers[-1] - 1 for numbers in box], rules)
-        return next((each for each in self._clauses(rules) if meet(each[1].box, box) == box), None)
+        if not rules:
+            return None
+        least, greatest = corner(box), [numbers[-1] - 1 for numbers in box]
+        for position, clause in self._clauses(self._book.index.at(greatest, rules)):
+            likely = holds(clause.box, least) and holds(clause.box, greatest)
+            if likely and meet(clause.box, box) == box:
+                return position, clause
+        return None
 
     def _clauses(self, rules: int) -> Iterator[tuple[int, Clause]]:
         for position in members(rules):

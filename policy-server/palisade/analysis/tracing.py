@@ -12,9 +12,10 @@ from palisade.policy import routes
 from palisade.policy.addresses import format_address
 from palisade.policy.agreement import agree
 from palisade.policy.model import Action, Expectation, Gateway, Packet, PolicyFile, Protection
-from palisade.policy.ports import PROTOCOLS
+from palisade.policy.ports import PROTOCOLS, WITH_PORTS
 from palisade.policy.trace import Verdict, judge
 
+_NEVER_A_REPLY = {PROTOCOLS[name] for name in ("tcp", "icmp", "icmpv6")}  # as a first packet
 _EXEMPT = {
     (PROTOCOLS["udp"], 161): "SNMP with a gateway's managers",
     (PROTOCOLS["udp"], 500): "IKE with a gateway's peers",
@@ -49,7 +50,7 @@ def _run(file: PolicyFile, test: Expectation) -> Outcome:
             break
     got = str(found.action)
     if found.action is Action.PROTECT:
-        got += f" to {quote(test.peer if test.peer in peers and test.peer else peers[-1])}"
+        got += f" to {quote(test.peer if passed and test.peer else found.hops[-1].gateway)}"
     return Outcome(test.line, test.text, expected, got, passed, found)
 
 
@@ -91,10 +92,33 @@ def _planned_route(file: PolicyFile, packet: Packet, path: list[Gateway]) -> Seq
     names = [end.name for end in path]
     for name in names + hubs * all(end.external for end in path):
         if name in file.covered:
-            verdict = judge(file, file.gateways[name], packet)
+            verdict, _ = _judge(file, file.gateways[name], packet)
             if verdict.tunnel and verdict.rule and verdict.rule.protect:
                 return routes.route(verdict.rule.protect, *verdict.tunnel)
     return ()
+
+
+def _judge(file: PolicyFile, gateway: Gateway, packet: Packet) -> tuple[Verdict, bool]:
+    """An agent tunnels an accepted flow whose reverse it would protect. The flag tells of that."""
+    verdict = judge(file, gateway, packet)
+    if verdict.action is not Action.ACCEPT or packet.protocol in _NEVER_A_REPLY:
+        return verdict, False
+    ported = packet.protocol in WITH_PORTS
+    reverse = replace(
+        packet,
+        source=packet.destination,
+        destination=packet.source,
+        port=packet.source_port if ported else 0,
+        source_port=packet.port,
+        in_interface=packet.out_interface,
+        out_interface=packet.in_interface,
+    )
+    other = judge(file, gateway, reverse)
+    if other.tunnel is None:
+        return verdict, False
+    far, near = other.tunnel
+    way = replace(other, tunnel=(near, far), arrives=other.leaves, leaves=other.arrives)
+    return replace(way, near_misses=verdict.near_misses), True
 
 
 class _Walk:
@@ -127,8 +151,10 @@ class _Walk:
 
     def _enforce(self, gateway: Gateway, leg: Leg | None) -> str | None:
         """Add the gateway's hop. If the flow ends here, say why."""
-        verdict = judge(self._file, gateway, self._packet)
+        verdict, mirrored = _judge(self._file, gateway, self._packet)
         self._remark(gateway, verdict)
+        if mirrored:
+            self.notes.append("A rule accepts it, but it might be the reply of a protected flow.")
         rule, name = verdict.rule, gateway.name
         policy = verdict.policy
         ref = RuleRef(policy.name, rule.name, rule.line) if policy and rule else None
