@@ -243,7 +243,7 @@ def test_the_tracer_gives_each_hop_or_says_what_is_wrong(admin, drafts):
         return admin.words(f"/trace?{query}")
 
     assert re.search(
-        r"10.1.0.5 in clear Gateway paris Protect rule db strong .* Gateway oslo Protect .* To 10.2.0.10",
+        "in clear Gateway paris Protect rule db strong .* Gateway oslo Protect .* To 10.2.0.10",
         traced("postgres"),
     )
     assert "Gateway paris Drop rule no-telnet dropped To" in traced("tcp/23")

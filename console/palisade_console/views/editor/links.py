@@ -10,6 +10,7 @@ from palisade.editing.outline import Ref, Section
 from palisade.policy.fields import is_yes
 
 blueprint = Blueprint("editor", __name__)
+blueprint.add_app_template_global(Section)
 
 
 @blueprint.app_template_filter()
