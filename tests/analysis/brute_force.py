@@ -234,6 +234,8 @@ def _add_rule(rng, document, name):
             rule |= {"via": "star"} if rng.random() < 0.5 else {}
         elif rng.random() < 0.15:
             rule["in_interface"] = "eth0"
+        if others and rng.random() < 0.1:
+            rule = rng.choice(others) | {"name": name}
         rules.insert(rng.randint(0, len(rules)), rule)
         if _is_valid(document):
             return

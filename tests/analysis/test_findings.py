@@ -61,6 +61,13 @@ def test_a_redundant_rule_is_told_what_would_do_its_work():
     assert found("redundant", policy([rules[0] | {"log": True}])) == []
 
 
+def test_of_two_equal_rules_only_the_second_is_needless():
+    findings = analysis.findings(policy([rule("one", service="gre"), rule("two", service="gre")]))
+    (finding,) = (each for each in findings if each.rule)
+    assert (finding.rule, finding.kind) == ("two", "shadowed")
+    assert "redundant" in finding.mend
+
+
 SCHEDULES = {
     "summer": {"months": "jun-aug"},
     "july": {"months": "jul", "days": "mon"},

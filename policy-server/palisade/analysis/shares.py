@@ -34,7 +34,7 @@ class Shares:
         """What no tunnel of the gateway carries is dropped, unless it stays within its site."""
         protect, roles = self._protect, routes.roles(self._file, gateway)
         near, far = self._sides  # of other sites, once the loop has taken out its own
-        clauses = []
+        clauses: list[Clause] = []
         for role in roles:
             sources, destinations = _part(protect.near, role), _part(protect.far, role)
             near, far = without(near, sources), without(far, destinations)
@@ -45,7 +45,7 @@ class Shares:
         else:
             clauses += self._dropped(self._between(near, far))
         # Peers know a gateway by one address. The same traffic with its others is dropped.
-        own = []
+        own: list[Box] = []
         if self._rule.source.local:
             own += self._boxes({dim.ROLE: dim.one(Role.SENDER), dim.DESTINATION: far})
         if self._rule.destination.local:

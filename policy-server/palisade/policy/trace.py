@@ -7,7 +7,6 @@ from collections.abc import Container
 from dataclasses import dataclass, replace
 
 from palisade.policy import routes
-from palisade.policy.addresses import Addresses
 from palisade.policy.model import Action, Gateway, Hosts, Packet, Policy, PolicyFile, Protect, Rule
 
 
@@ -23,11 +22,9 @@ class Verdict:
     near_misses: tuple[Rule, ...] = ()  # earlier rules that only a condition kept from matching
 
 
-def judge(
-    file: PolicyFile, gateway: Gateway, packet: Packet, own: Container[int] | None = None
-) -> Verdict:
-    """`own` is the gateway's addresses. The file knows only one of them."""
-    own = Addresses.single(gateway.address) if own is None else own
+def judge(file: PolicyFile, gateway: Gateway, packet: Packet) -> Verdict:
+    """Of the gateway's own addresses, only `address` is known here."""
+    own = frozenset(() if gateway.address is None else (gateway.address,))
     near_misses: list[Rule] = []
     for policy, rule in file.rules_of(gateway.name):
         if not any(ports.covers(packet.protocol, packet.port) for ports in rule.service.ports):
