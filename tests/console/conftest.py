@@ -30,6 +30,14 @@ from .scenes import Fleet
 NAME, PASSWORD = "admin", "correct horse battery"
 PALISADE = Path(sys.executable).with_name("palisade")
 AXE = Path(axe_selenium_python.__file__).with_name("node_modules") / "axe-core/axe.min.js"
+# This axe reads only rgb(), and the browser gives the result of color-mix() in another form.
+MIXED_COLOURS_AS_RGB = r"""{
+    const read = CSSStyleDeclaration.prototype.getPropertyValue;
+    CSSStyleDeclaration.prototype.getPropertyValue = function (name) {
+      return read.call(this, name).replace(/color\(srgb ([\d. ]+)\)/, (_, parts) =>
+        `rgb(${parts.split(" ").map((part) => Math.round(255 * part)).join(", ")})`);
+    };
+}"""
 
 
 class Visitor(FlaskClient):
@@ -97,7 +105,7 @@ class Browser(webdriver.Chrome):
 
     def serious_faults(self):
         """What axe finds on the page."""
-        self.execute_script(AXE.read_text())
+        self.execute_script(MIXED_COLOURS_AS_RGB + AXE.read_text())
         found = self.execute_async_script(
             "axe.run({resultTypes: ['violations']}).then((all) => arguments[0](all.violations))"
         )
