@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
 
+from palisade.compiler.pool import digest
 from palisade.graph import Graph
 from palisade.manifest import DeployedTunnel
 from palisade.push import Plan
@@ -32,7 +33,7 @@ class _Half:
     """One end of a tunnel."""
 
     settings: Rows = field(default_factory=dict)
-    traffic: Rows = field(default_factory=dict)  # the rules that use it, and their filters
+    traffic: dict[Key, tuple[Row, bytes]] = field(default_factory=dict)  # its rules, with filters
 
 
 def find(plan: Plan, deployed: Mapping[str, DeployedTunnel]) -> list[Tie]:
@@ -73,6 +74,13 @@ def _halves(graph: Graph, tunnels: Mapping[str, DeployedTunnel]) -> defaultdict[
         keys = (key for each in graph.reach([unit], concerns_peer) for key in graph.units[each])
         return {key: graph.rows[key] for key in filter(concerns_peer, keys)}
 
+    @cache
+    def digest_of(filter_: Key) -> bytes:
+        """On a hub, the rule of each spoke shares one long list of them all."""
+        rows = [graph.rows[key] for key in sorted(graph.units.get(filter_, []))]
+        parts = (digest_of(part) for row in rows for part in row.values() if isinstance(part, Key))
+        return digest((*(tuple(sorted(row.items())) for row in rows), *parts), 16)
+
     halves: defaultdict[str, _Half] = defaultdict(_Half)
 
     @cache
@@ -88,7 +96,7 @@ def _halves(graph: Graph, tunnels: Mapping[str, DeployedTunnel]) -> defaultdict[
             action, filter_ = row.get("spdRuleDefAction"), row.get("spdRuleDefFilter")
             if isinstance(action, Key) and isinstance(filter_, Key):
                 for half in halves_of(action):
-                    half.traffic |= rows_under(filter_) | {key: row}
+                    half.traffic[key] = row, digest_of(filter_)
     return halves
 
 
