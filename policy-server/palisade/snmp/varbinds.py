@@ -27,8 +27,11 @@ _ENTRIES = {codec.encode_oid((*table.oid, 1)): table for table in mib.TABLES.val
 _ENTRY_SIZES = sorted({len(oid) for oid in _ENTRIES})
 _SCALARS = {OIDS[name] + index: Key(name) for name in mib.SCALARS for index in (b"", SCALAR_INDEX)}
 _STATUS = {name: table.status.name for name, table in mib.TABLES.items() if table.status}
-# A row leaves out a column that is zero, but these have no default and must be set.
-_ZEROS: dict[str, Row] = {"spdIpOffsetFilterTable": {"spdIpOffFiltOffset": 0}}
+# A `Row` leaves these values out, but the agent takes no default for them.
+_REQUIRED: dict[str, Row] = {
+    "spdIpOffsetFilterTable": {"spdIpOffFiltOffset": 0},
+    "spdIpsoHeaderFilterTable": {"spdIpsoHeadFiltProtectionAuth": "genser"},
+}
 
 
 def encode_change(change: Change) -> bytes:
@@ -42,7 +45,7 @@ def assignments(change: Change) -> Row:
     if after is None:
         return {_STATUS[key.table]: "destroy"}
     if before is None and key.instance:
-        return _ZEROS.get(key.table, {}) | after | {_STATUS[key.table]: "createAndGo"}
+        return _REQUIRED.get(key.table, {}) | after | {_STATUS[key.table]: "createAndGo"}
     reset = {name: DEFAULTS[name] for name in before or () if name not in after}
     return reset | {
         name: value for name, value in after.items() if (before or {}).get(name) != value
