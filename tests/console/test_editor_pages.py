@@ -125,7 +125,7 @@ def test_an_object_shows_its_users_and_they_follow_a_new_name(admin, drafts):
         "/objects/networks/databases",
         as_opened(drafts, Ref(Section.NETWORKS, "databases")),
     )
-    assert "Used by Under a new name, these follow. Rule db of sites" in admin.words(path)
+    assert "Used by If you rename it, these follow. Rule db of sites" in admin.words(path)
     assert 'is used by rule "db"' in words(admin.submit(f"{path}/remove", stamp=form["stamp"]))
     admin.submit(path, **form | {"name": "stores"})
     assert admin.get("/policy/export").text == EXAMPLE.replace("  databases:", "  stores:").replace(
@@ -238,8 +238,10 @@ def test_approval_catching_up_history_and_rollback(admin, visitor, drafts, servi
 def test_the_tracer_gives_each_hop_or_says_what_is_wrong(admin, drafts):
     load(drafts, EXAMPLE)
 
-    def traced(service, source="10.1.0.5"):
-        query = urlencode({"source": source, "destination": "10.2.0.10", "service": service})
+    def traced(service, **more):
+        query = urlencode(
+            {"source": "10.1.0.5", "destination": "10.2.0.10", "service": service} | more
+        )
         return admin.words(f"/trace?{query}")
 
     assert re.search(
@@ -249,6 +251,9 @@ def test_the_tracer_gives_each_hop_or_says_what_is_wrong(admin, drafts):
     assert "Gateway paris Drop rule no-telnet dropped To" in traced("tcp/23")
     assert "is not an IP address" in traced("tcp/23", source="10.1.0")
     assert "Gateway paris Drop rule no-telnet" in admin.words("/trace?test=3")
+    load(drafts, EXAMPLE.replace("tcp/23, action", "tcp/23, source_port: 7, action"))
+    assert "Drop rule no-telnet" not in traced("tcp/23")
+    assert "Drop rule no-telnet" in traced("tcp/23", source_port="7")
 
 
 def test_markup_in_any_name_stays_text(app, admin, drafts, services):

@@ -11,7 +11,7 @@ from palisade.editing.outline import Ref, Section
 from palisade.errors import InvalidError, PalisadeError, PolicyError
 from palisade.policy import reader
 from palisade.services import Services
-from palisade.services.drafts import edits
+from palisade.services.drafts import edits, reviewing
 from palisade.services.drafts.background import Background
 from palisade.services.drafts.reports import ConflictError
 from palisade_lab.base import CHECKOUT
@@ -205,8 +205,18 @@ def test_review_and_comparison(services, ada, monkeypatch):
     assert ada.view().status.edited
 
 
+@on_sqlite
+def test_a_large_policy_is_checked_in_another_process_to_the_same_end(ada, bob, monkeypatch):
+    load(ada, EXAMPLE.replace("tcp/23, action: drop", "tcp, action: drop"))
+    here = ada.checks(patience=60)
+    monkeypatch.setattr(reviewing, "LARGE", 0)
+    monkeypatch.setattr(reviewing, "analysis", None)
+    assert bob.checks(patience=60) == here
+    assert "shadowed" in [finding.kind for finding in here.findings]
+
+
 def test_a_burst_of_jobs_runs_the_first_and_the_last():
-    ran, release, background = [], threading.Event(), Background()
+    ran, release, background = [], threading.Event(), Background(lambda: "failed")
     started = threading.Event()
     background.ask(0, lambda: (started.set(), release.wait(), ran.append(0)))
     assert started.wait(30)
@@ -216,3 +226,4 @@ def test_a_burst_of_jobs_runs_the_first_and_the_last():
     assert ran == [0, 3]
     background.ask(1, lambda: ran.append(1)).result(30)
     assert ran == [0, 3, 1]
+    assert background.ask(4, lambda: 1 / 0).result(30) == "failed"

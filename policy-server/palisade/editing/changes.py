@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from palisade.editing.layout import Value
-from palisade.editing.outline import Outline, Ref, Section, fields, stamp
+from palisade.editing.outline import Outline, Ref, Section, fields
 from palisade.sequences import longest_rising
 
 
@@ -73,10 +73,10 @@ def _moves(before: list[str], after: list[str]) -> dict[str, tuple[str, str]]:
 
 def _of_tests(before: Mapping[str, Value], after: Mapping[str, Value]) -> Iterator[Change]:
     """Tests have no names, so one that differs is a new test."""
-    was, now = set(map(stamp, before.values())), set(map(stamp, after.values()))
+    was, now = set(map(repr, before.values())), set(map(repr, after.values()))
     for name, test in after.items():
-        if stamp(test) not in was:
+        if repr(test) not in was:
             yield Change(Kind.ADDED, Ref(Section.TESTS, name), {}, fields(Section.TESTS, test))
     for name, test in before.items():
-        if stamp(test) not in now:
+        if repr(test) not in now:
             yield Change(Kind.REMOVED, Ref(Section.TESTS, name), fields(Section.TESTS, test), {})

@@ -64,6 +64,7 @@ class Outline:
     def __init__(self, document: Document) -> None:
         self.document = document
         self.text = document.text
+        self._stamps: dict[Ref, str] = {}
         self._items: dict[tuple[Section, str], dict[str, Value]] = {}
 
     @classmethod
@@ -92,6 +93,13 @@ class Outline:
 
     def value(self, ref: Ref) -> "Value | None":
         return self.items(ref.section, ref.policy).get(ref.name)
+
+    def stamp(self, ref: Ref) -> str:
+        """Changes whenever the item does; a policy's, with any of its rules."""
+        if ref not in self._stamps:
+            value = json.dumps(self.value(ref))
+            self._stamps[ref] = hashlib.sha256(value.encode()).hexdigest()[:16]
+        return self._stamps[ref]
 
     def index(self, ref: Ref) -> int:
         return list(self.items(ref.section, ref.policy)).index(ref.name)
@@ -132,8 +140,3 @@ def words(value: Value) -> list[str]:
         return [value] if value else []
     inner = value.values() if isinstance(value, dict) else value
     return [word for item in inner for word in words(item)]
-
-
-def stamp(value: Value) -> str:
-    """Changes whenever the value does."""
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]

@@ -6,7 +6,7 @@ from flask import Blueprint, url_for
 
 from palisade.analysis.results import Flow
 from palisade.editing.layout import Value
-from palisade.editing.outline import Ref, Section
+from palisade.editing.outline import Ref, Section, words
 from palisade.policy.fields import is_yes
 
 blueprint = Blueprint("editor", __name__)
@@ -41,6 +41,13 @@ def trace_url(flow: Flow) -> str:
 @blueprint.app_template_test()
 def yes(value: object) -> bool:
     return isinstance(value, str) and is_yes(value)
+
+
+@blueprint.app_template_filter()
+def apart_from(value: Value, other: Value) -> Value:
+    """A list with those entries first that the other lacks."""
+    shared = set(words(other))
+    return sorted(words(value), key=shared.__contains__) if isinstance(value, list) else value
 
 
 @blueprint.app_template_filter()

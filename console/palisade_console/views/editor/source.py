@@ -7,6 +7,7 @@ from flask.typing import ResponseReturnValue
 
 from palisade.editing.lines import hunks
 from palisade.errors import InvalidError, PolicyError
+from palisade.importers import Source
 from palisade.policy.document import MAX_BYTES
 from palisade.services.access import Role
 from palisade.services.drafts.importing import Format, translate
@@ -63,13 +64,17 @@ def import_() -> ResponseReturnValue:
     drafts = services().drafts
     if request.method != "POST":
         return _import_page()
-    upload, kind = request.files.get("file"), request.form.get("format", "")
-    name = upload.filename if upload and upload.filename else "the text"
-    data = upload.read() if upload else request.form.get("text", "").encode()
+    files = [
+        (each.filename, each.read()) for each in request.files.getlist("file") if each.filename
+    ]
+    (name, data), *more = files or [("the text", request.form.get("text", "").encode())]
     try:
-        if kind in list(Format):
+        if kind := request.form.get("format", type=Format):
             gateway = request.form.get("gateway", "").strip() or "gateway"
-            return _import_page(imported=translate(Format(kind), name, data, gateway))
+            sources = Source(name, data), *map(Source._make, more)
+            return _import_page(imported=translate(kind, *sources, gateway=gateway))
+        if more:
+            raise InvalidError("a policy is one file.", "Import them one by one.")
         if request.form.get("mode") == "replace":
             drafts.replace(request.form.get("version", ""), data, name)
         else:

@@ -5,12 +5,16 @@ from http import HTTPStatus
 from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 
+from palisade.editing.outline import Section
 from palisade.errors import PalisadeError
 from palisade.services.access import Role
 from palisade_console.context import services
 from palisade_console.guard import requires
+from palisade_console.views.editor.fields import FIELDS
 
 blueprint = Blueprint("tracer", __name__)
+
+DETAILS = ("source_port", "dscp", "in_interface", "out_interface", "at")
 
 
 @blueprint.get("/trace")
@@ -20,19 +24,22 @@ def index() -> ResponseReturnValue:
     status = drafts.view().status
     asked = [request.args.get(name, "").strip() for name in ("source", "destination", "service")]
     deployed = request.args.get("through") == "deployed"
+    details = {key: text for key in DETAILS if (text := request.args.get(key, "").strip())}
     trace = error = None
     try:
         if test := request.args.get("test", type=int):
             trace = drafts.trace_test(test)
             asked = [trace.flow.source, trace.flow.destination, trace.flow.service]
         elif any(asked):
-            trace = drafts.trace(*asked, deployed=deployed)
+            trace = drafts.trace(*asked, deployed=deployed, **details)
     except PalisadeError as refusal:
         error = refusal
     page = render_template(
         "editor/tracer.html",
         status=status,
         asked=asked,
+        details=details,
+        extras=[each for each in FIELDS[Section.TESTS] if each.key in DETAILS],
         deployed=deployed,
         trace=trace,
         error=error,

@@ -50,12 +50,15 @@ class Drafts(Edits):
         return self.reviewer.compare(*texts, patience)
 
     def trace(
-        self, source: str, destination: str, service: str, *, deployed: bool = False
+        self, source: str, destination: str, service: str, *, deployed: bool = False, **details: str
     ) -> Trace:
-        """Follow a packet through the draft, or the latest revision. No gateway is asked."""
+        """Follow a packet through the draft, or the latest revision. No gateway is asked.
+
+        `details` are those of `analysis.packet`.
+        """
         state = self.storage.load()
         file = (self.storage.revision(state.status.latest) if deployed else state.text).file()
-        return analysis.trace(file, analysis.packet(file, source, destination, service))
+        return analysis.trace(file, analysis.packet(file, source, destination, service, **details))
 
     def trace_test(self, position: int) -> Trace:
         file = self.storage.load().text.file()

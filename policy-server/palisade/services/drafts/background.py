@@ -1,5 +1,6 @@
 """Work that no request should wait for."""
 
+import logging
 import threading
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future, wait
@@ -11,6 +12,8 @@ T = TypeVar("T")
 
 KEPT = 8
 
+log = logging.getLogger(__name__)
+
 
 class Background(Generic[T]):
     """Does one job at a time, and remembers the last few results.
@@ -19,7 +22,9 @@ class Background(Generic[T]):
     for each; whoever still wants a job that was passed over asks again anyway.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, failure: Callable[[], T]) -> None:
+        """`failure` makes the result of a job that raised, which is logged."""
+        self._failure = failure
         self._results: Recent[Future[T]] = Recent(KEPT)
         self._next: tuple[Future[T], Callable[[], T]] | None = None
         self._busy = False
@@ -48,8 +53,9 @@ class Background(Generic[T]):
                 future.set_running_or_notify_cancel()
             try:
                 future.set_result(job())
-            except Exception as error:
-                future.set_exception(error)
+            except Exception:
+                log.exception("cannot work out what a policy does")
+                future.set_result(self._failure())
 
 
 def await_all(patience: float, *futures: Future[Any]) -> None:
@@ -57,5 +63,5 @@ def await_all(patience: float, *futures: Future[Any]) -> None:
 
 
 def result(future: Future[T]) -> T | None:
-    """None if it is not ready. What the job raised is raised here."""
+    """None if it is not ready."""
     return future.result() if future.done() else None

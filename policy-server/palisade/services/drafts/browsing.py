@@ -1,5 +1,6 @@
 """Looking through the draft."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import islice
 
@@ -106,17 +107,18 @@ class View:
         kinds = {each.item: each.kind for each in changed if each.kind is not Kind.REMOVED}
         for name in names:
             ref, position = Ref(section, name, policy), positions[name]
+            users = [] if section.is_list else self.used_by(ref)
             yield Item(
                 ref,
                 position,
                 follows=order[position - 1],
                 fields=outline.fields(section, values[name]),
-                stamp=outline.stamp(values[name]),
+                stamp=text.outline.stamp(ref),
                 comment=text.outline.document.comment(
                     outline.container(section, policy), position - 1
                 ),
                 change=kinds.get(ref),
-                users=0 if section.is_list else len(self.used_by(ref)),
+                users=dict(Counter(user.section for user in users)),
             )
 
     def _covering(self, policy: str, word: str) -> set[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from palisade.editing import changes, items, lines, outline, recipes
+from palisade.editing import changes, items, lines, recipes
 from palisade.editing.outline import Outline, Ref, Section
 from palisade.errors import InvalidError, count, quote
 from palisade.policy import reader
@@ -212,7 +212,7 @@ def _index(draft: Outline, beside: Ref, name: str) -> int:
 
 def _check_stamp(state: State, ref: Ref, stamp: str) -> None:
     _index(state.text.outline, ref, ref.name)
-    if outline.stamp(state.text.outline.items(ref.section, ref.policy)[ref.name]) != stamp:
+    if state.text.outline.stamp(ref) != stamp:
         raise ConflictError(
             f"someone changed {ref} after you opened it.",
             "Compare it with what you meant to do, and try again.",

@@ -2,6 +2,7 @@
 
 from enum import StrEnum
 
+from palisade.errors import InvalidError
 from palisade.importers import Imported, Source, classbench, inventory, iptables, swanctl
 
 
@@ -12,12 +13,13 @@ class Format(StrEnum):
     CLASSBENCH = "classbench"
 
 
-def translate(kind: Format, name: str, data: bytes, gateway: str) -> Imported:
-    """`gateway` names the one whose file it is. A CSV list needs none."""
-    source = Source(name, data)
+def translate(kind: Format, source: Source, *more: Source, gateway: str) -> Imported:
+    """`gateway` names the one whose file it is. Only iptables has `more`: the file for IPv6."""
+    if more and kind is not Format.IPTABLES:
+        raise InvalidError("this format takes one file at a time.", "Import them one by one.")
     match kind:
         case Format.IPTABLES:
-            return iptables.translate(source, gateway=gateway)
+            return iptables.translate(source, *more, gateway=gateway)
         case Format.SWANCTL:
             return swanctl.translate(source, gateway=gateway)
         case Format.CSV:

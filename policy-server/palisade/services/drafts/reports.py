@@ -48,7 +48,7 @@ class Item:
     stamp: str  # a change or a removal must give this
     comment: str
     change: Kind | None  # since the revision that the draft is based on
-    users: int  # how many other items use it
+    users: Mapping[Section, int]  # how many items of each section use it
 
 
 @dataclass(frozen=True)
@@ -92,6 +92,7 @@ class Difference:
 
     changes: tuple[Change, ...]
     hunks: tuple[tuple[Line, ...], ...]
+    error: str | None = None  # why that cannot be said
 
 
 @dataclass(frozen=True)

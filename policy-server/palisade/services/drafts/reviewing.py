@@ -5,14 +5,16 @@ from concurrent.futures import Future
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from typing import TypeVar
 
 from palisade import analysis
 from palisade.analysis.results import VerdictDiff
 from palisade.editing import lines
 from palisade.editing.changes import Kind
-from palisade.errors import PalisadeError, PolicyError
+from palisade.errors import PalisadeError, PolicyError, Problem
 from palisade.policy import routes
 from palisade.policy.model import PolicyFile
+from palisade.services.drafts import elsewhere
 from palisade.services.drafts.background import Background, await_all, result
 from palisade.services.drafts.reports import (
     Checks,
@@ -24,10 +26,16 @@ from palisade.services.drafts.reports import (
     TunnelChange,
 )
 from palisade.services.drafts.storage import State
-from palisade.services.drafts.texts import Text
+from palisade.services.drafts.texts import NAME, Text
 from palisade.services.reports import DeploymentReport
 
+T = TypeVar("T")
+
 PLAN_LASTS = timedelta(minutes=5)
+LARGE = 100_000  # characters, or about a thousand rules
+
+_FAILURE = "this could not be worked out.", "The log of `palisade serve` says why."
+_FAILURE_TEXT = "\n".join(_FAILURE)
 
 Planner = Callable[[PolicyFile], DeploymentReport]
 
@@ -36,10 +44,10 @@ class Reviewer:
     """Each method waits for at most `patience` seconds, and then answers with what is ready."""
 
     def __init__(self) -> None:
-        self._checks: Background[Checks] = Background()
-        self._differences: Background[Difference] = Background()
-        self._effects: Background[Effects] = Background()
-        self._plans: Background[Plan] = Background()
+        self._checks = Background(lambda: Checks((Problem(NAME, 1, *_FAILURE),)))
+        self._differences = Background(lambda: Difference((), (), _FAILURE_TEXT))
+        self._effects = Background(lambda: Effects(VerdictDiff(), (), _FAILURE_TEXT))
+        self._plans = Background(lambda: Plan(datetime.now(UTC), None, _FAILURE_TEXT))
 
     def checks(self, text: Text, patience: float) -> Checks | None:
         future = self._ask_checks(text)
@@ -66,18 +74,23 @@ class Reviewer:
         self._plans.forget((state.text.digest, state.status.latest))
 
     def _ask_checks(self, text: Text) -> Future[Checks]:
-        return self._checks.ask(text.digest, partial(_check, text))
+        return self._checks.ask(text.digest, partial(_work_out, _check, text))
 
     def _ask_comparison(self, old: Text, new: Text) -> tuple[Future[Difference], Future[Effects]]:
         key = old.digest, new.digest
         return (
             self._differences.ask(key, partial(_difference, old, new)),
-            self._effects.ask(key, partial(_effects, old, new)),
+            self._effects.ask(key, partial(_work_out, _effects, old, new)),
         )
 
     def _ask_plan(self, state: State, planner: Planner) -> Future[Plan]:
         key = state.text.digest, state.status.latest
         return self._plans.ask(key, partial(_plan, state.text, planner))
+
+
+def _work_out(function: Callable[..., T], *texts: Text) -> T:
+    is_large = any(len(text.source) > LARGE for text in texts)
+    return elsewhere.call(function, *texts) if is_large else function(*texts)
 
 
 def _check(text: Text) -> Checks:

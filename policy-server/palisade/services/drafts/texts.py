@@ -31,6 +31,10 @@ class Text:
         self._outlining, self._reading = threading.Lock(), threading.Lock()
         self._changes: Recent[list[changes.Change]] = Recent(1)
 
+    def __reduce__(self) -> tuple[type["Text"], tuple[str]]:
+        """Another process reads it again sooner than it could unpickle what was read."""
+        return Text, (self.source,)
+
     @classmethod
     def read(cls, data: bytes, name: str = NAME) -> "Text":
         """Raises PolicyError."""
