@@ -24,3 +24,4 @@ BACKENDS = {
     "nftables": Backend("nftables", "iptables-nft"),
     "iptables": Backend("iptables", "iptables-legacy"),
 }
+DEFAULT_BACKEND = "nftables"

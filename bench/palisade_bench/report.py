@@ -1,80 +1,88 @@
-"""The results, as a table and as JSON."""
+"""The results, as a table for the terminal and as one HTML page that needs no other file."""
 
-import os
-import platform
-import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from datetime import UTC, datetime
-from importlib.metadata import version
 from pathlib import Path
 
+import jinja2
 from rich import box
 from rich.table import Column, Table
+from rich.text import Text
 
+from palisade.errors import printable
+from palisade_bench import plots
+from palisade_bench.record import Result
 from palisade_bench.results import Measure
 
-FORMAT_VERSION = 1
-_DECIMALS = {"rows": 0, "gateways": 0, "MB": 0}
-_VERDICTS = {True: "[green]met", False: "[bold red]missed", None: ""}
+_COUNTS = {"rows", "gateways", "PDUs"}
+_RELATIONS = {"<=": "≤", ">=": "≥"}
 
 
-@dataclass(frozen=True)
-class Machine:
-    kernel: str
-    guest: bool  # whether the gateways ran under QEMU
-    cpu: str
-    cores: int
-    memory_bytes: int
-    load: float  # the one-minute average, before the run
-
-    def __str__(self) -> str:
-        return (
-            f"Linux {self.kernel}{' in a QEMU guest' if self.guest else ''}; {self.cpu}, "
-            f"{self.cores} cores, {self.memory_bytes / 2**30:.0f} GiB; load {self.load:.1f}"
-        )
+def figure(value: float, unit: str) -> str:
+    """Three significant digits, or all that a whole number has."""
+    decimals = 0 if unit in _COUNTS else sum(abs(value) < limit for limit in (99.95, 9.995, 0.1))
+    return f"{value:,.{decimals}f}"
 
 
-def describe_machine(kernel: str, guest: bool) -> Machine:
-    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    return Machine(
-        kernel=kernel,
-        guest=guest,
-        cpu=model[1] if model else platform.machine(),
-        cores=len(os.sched_getaffinity(0)),
-        memory_bytes=os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
-        load=os.getloadavg()[0],
-    )
+def median(measure: Measure) -> str:
+    return f"{figure(measure.median, measure.unit)} {measure.unit}" if measure.samples else "none"
 
 
-def to_table(measures: Sequence[Measure]) -> Table:
-    figures = (Column(name, justify="right", no_wrap=True) for name in ("Median", "Range"))
+def spread(measure: Measure) -> str:
+    if len(measure.samples) < 2:
+        return ""
+    return " to ".join(figure(end(measure.samples), measure.unit) for end in (min, max))
+
+
+def goal(measure: Measure) -> str:
+    target = measure.target
+    return f"{_RELATIONS[target.relation]} {target.limit:g}" if target else ""
+
+
+def is_headline(measure: Measure) -> bool:
+    """The points of curves are too many to list."""
+    return bool(measure.target) or not (measure.point and isinstance(measure.point.x, int))
+
+
+def to_table(result: Result) -> Table:
+    backend = f", on {result.backend}" if result.backend else ""
+    notes = [machine.system for machine in result.machines] + [result.tool] * bool(result.tool)
     table = Table(
-        "Measure", "Back end", *figures, Column("Target", no_wrap=True), box=box.SIMPLE_HEAD
+        Column("Measure", ratio=1),
+        *(Column(name, justify="right", no_wrap=True) for name in ("Median", "Range")),
+        Column("Target", no_wrap=True),
+        title=Text(f"{printable(result.title)}{printable(backend)}", "bold"),
+        caption=Text("\n".join(map(printable, notes))),
+        title_justify="left",
+        caption_justify="left",
+        box=box.SIMPLE_HEAD,
+        expand=True,
     )
-    for measure in measures:
-        median, low, high = (
-            f"{value:,.{_DECIMALS.get(measure.unit, 2)}f}"
-            for value in (measure.median, min(measure.samples), max(measure.samples))
-        )
-        target = measure.target
+    for measure in filter(is_headline, result.measures):
+        verdicts = {True: (" met", "green"), False: (" missed", "bold red"), None: ("", "")}
+        title = f"{measure.title}: {measure.absent}" if measure.absent else measure.title
+        emulated = " (emulated)" if result.emulated and measure.samples else ""
         table.add_row(
-            measure.title,
-            measure.backend,
-            f"{median} {measure.unit}",
-            f"{low} to {high}",
-            f"{target.relation} {target.limit:g} {_VERDICTS[measure.met]}" if target else "",
+            Text(printable(title) + emulated),
+            Text(printable(median(measure))),
+            spread(measure),
+            Text.assemble(goal(measure), verdicts[measure.met]),
         )
     return table
 
 
-def to_json(machine: Machine, measures: Sequence[Measure]) -> dict[str, object]:
-    return {
-        "version": FORMAT_VERSION,
-        "palisade": version("palisade"),
-        "finished_at": datetime.now(UTC).isoformat(timespec="seconds"),
-        "machine": asdict(machine),
-        "measures": [
-            asdict(measure) | {"median": measure.median, "met": measure.met} for measure in measures
-        ],
-    }
+def to_html(results: Sequence[Result]) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"median": median, "spread": spread, "goal": goal, "figure": figure}
+    environment.tests["headline"] = is_headline
+    return environment.get_template("report.html").render(
+        results=results,
+        systems=dict.fromkeys(machine.system for each in results for machine in each.machines),
+        verdicts=[measure.met for each in results for measure in each.measures if measure.target],
+        plots_of=plots.lay_out,
+    )

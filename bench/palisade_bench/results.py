@@ -19,6 +19,16 @@ class Target:
 
 
 @dataclass(frozen=True)
+class Point:
+    """A measure's place in a plot. Numbers for `x` give curves, and names give bars."""
+
+    plot: str
+    series: str
+    x: int | str
+    axis: str = ""  # what `x` counts
+
+
+@dataclass(frozen=True)
 class Measure:
     key: str
     title: str
@@ -26,6 +36,9 @@ class Measure:
     samples: Sequence[float]  # one for each round
     target: Target | None = None
     backend: str = ""
+    point: Point | None = None
+    in_2003: str = ""  # what NAI Labs' SMIP report gave
+    absent: str = ""  # why there are no samples
 
     @property
     def median(self) -> float:
@@ -33,7 +46,7 @@ class Measure:
 
     @property
     def met(self) -> bool | None:
-        match self.target:
+        match self.target if self.samples else None:
             case Target("<=", limit):
                 return self.median <= limit
             case Target(">=", limit):
@@ -56,3 +69,13 @@ def interleave(trials: Mapping[str, Callable[[], T]], rounds: int) -> dict[str, 
 def ratios(numerators: Sequence[float], denominators: Sequence[float]) -> list[float]:
     """The ratio within each round."""
     return [top / bottom for top, bottom in zip(numerators, denominators, strict=True)]
+
+
+def ratio(
+    key: str,
+    title: str,
+    numerators: Sequence[float],
+    denominators: Sequence[float],
+    target: Target | None = None,
+) -> Measure:
+    return Measure(key, title, "x", ratios(numerators, denominators), target)

@@ -10,6 +10,9 @@ from typing import TypeVar
 T = TypeVar("T")
 
 CHECKOUT = Path(__file__).resolve().parents[2]
+FROM_CHECKOUT = (CHECKOUT / "meson.build").is_file()  # or else installed from the wheel
+AGENT = CHECKOUT / "build/palisade-agent" if FROM_CHECKOUT else Path("/usr/sbin/palisade-agent")
+MIBS = CHECKOUT / "mibs" if FROM_CHECKOUT else Path("/usr/share/palisade/mibs")
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
@@ -39,5 +42,6 @@ def program(name: str) -> str:
     """Find a system program, even for a user whose PATH lacks the sbin directories."""
     path = shutil.which(name, path=SYSTEM_PATH) or shutil.which(name)
     if path is None:
-        raise LabError(f"the lab needs {name}, which is not installed. Run `make build`.")
+        mend = "Run `make build`." if FROM_CHECKOUT else "Install the package that has it."
+        raise LabError(f"the lab needs {name}, which is not installed. {mend}")
     return path

@@ -15,6 +15,7 @@ from typing import IO
 
 from palisade_lab.base import LabError, cache_dir, program
 
+EMULATOR = "tcg"
 KERNEL_PACKAGE = "linux-image-amd64"
 # Hardening is off, for the emulator's sake. Fixed addresses let it reuse the code that it has
 # translated, and without huge pages a sanitized program does not clear megabytes as it starts.
@@ -119,7 +120,7 @@ def _qemu(kernel: Path, accelerator: str) -> list[str]:
 def _accelerator(kernel: Path) -> str:
     """KVM if it works. Nested, it may open and yet not run a guest, so try once for each boot."""
     if not os.access("/dev/kvm", os.R_OK | os.W_OK):
-        return "tcg"
+        return EMULATOR
     boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
     record = cache_dir() / "accelerator"
     match record.read_text().split() if record.exists() else None:
@@ -130,9 +131,9 @@ def _accelerator(kernel: Path) -> str:
             _qemu(kernel, "kvm"), stdin=subprocess.DEVNULL, capture_output=True, timeout=3
         )
         # With no root to mount, a kernel that has booted says so and ends.
-        accelerator = "kvm" if b"Unable to mount root" in trial.stdout else "tcg"
+        accelerator = "kvm" if b"Unable to mount root" in trial.stdout else EMULATOR
     except subprocess.TimeoutExpired:
-        accelerator = "tcg"
+        accelerator = EMULATOR
     record.write_text(f"{boot} {accelerator}\n")
     return accelerator
 

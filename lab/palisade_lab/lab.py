@@ -15,14 +15,13 @@ from pathlib import Path
 from typing import Any, Literal, ParamSpec, Self, TypeVar, cast
 
 from palisade_lab import guest
-from palisade_lab.base import CHECKOUT, SYSTEM_PATH, LabError, program
+from palisade_lab.base import AGENT, SYSTEM_PATH, LabError, program
 from palisade_lab.channel import Channel, Kind
 from palisade_lab.inside import controller, machine
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-AGENT = CHECKOUT / "build/palisade-agent"
 CALL_TIMEOUT = 900
 ESP_PROBE = (
     "xfrm state add src 192.0.2.1 dst 192.0.2.2 proto esp spi 256 mode tunnel"
@@ -76,6 +75,8 @@ class Lab:
     ) -> None:
         self.ipsec = ipsec
         self.kernel = kernel or ("host" if host_suffices(ipsec) else "guest")
+        self.emulated = False
+        """Whether the guest runs without KVM, so that its times are the emulator's."""
         self.on_datagram: dict[int, Callable[[int, bytes], None]] = {}
         self._agent = agent
         self._numbers = itertools.count(1)
@@ -108,6 +109,7 @@ class Lab:
             if self.kernel == "guest":
                 initrd = files.enter_context(tempfile.TemporaryFile())
                 command = guest.boot_command(command, initrd, channel.fileno())
+                self.emulated = guest.EMULATOR in command
                 inherited = [initrd.fileno(), channel.fileno()]
             # In a session of its own, Ctrl-C reaches only us, and we end it in good order.
             return subprocess.Popen(

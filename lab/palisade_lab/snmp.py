@@ -5,10 +5,9 @@ import subprocess
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass
 
-from palisade_lab.base import CHECKOUT, LabError, cache_dir, program
+from palisade_lab.base import MIBS, LabError, cache_dir, program
 from palisade_lab.rows import Row, Value
 
-MIBS = CHECKOUT / "mibs"
 MOST_VARBINDS = 128  # snmpset's own limit
 
 # Leave all checking to the agent; print short names, numeric indexes and unbroken hex.
@@ -70,11 +69,12 @@ def parse_varbinds(output: str) -> dict[str, Reading]:
     return dict(zip(fields[::2], map(_decode, texts), strict=True))
 
 
-def _missing(rows: Iterable[Row], seen: set[Row]) -> Iterator[Row]:
+def missing(rows: Iterable[Row], seen: set[Row]) -> Iterator[Row]:
+    """Each row that is not in `seen`, after those that it needs."""
     for row in rows:
         if row not in seen:
             seen.add(row)
-            yield from _missing(row.needs, seen)
+            yield from missing(row.needs, seen)
             yield row
 
 
@@ -168,7 +168,7 @@ class Snmp:
 
     def create(self, *rows: Row) -> None:
         """Create the rows, after those that they need and that this object has not yet created."""
-        for batch in _batches(_missing(rows, set(self._created)), lambda row: row.varbinds()):
+        for batch in _batches(missing(rows, set(self._created)), lambda row: row.varbinds()):
             self.set(*batch)
 
     def clear(self) -> None:

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from palisade_lab.base import eventually
+from palisade_lab.base import MIBS, eventually
 from palisade_lab.gateway import MANAGER, SNMPD_CONF, Gateway
 from palisade_lab.network import Network
 from palisade_lab.node import Daemon
-from palisade_lab.snmp import MIBS, Reading, parse_varbinds
+from palisade_lab.snmp import Reading, parse_varbinds
 
 BEGIN, END = "<notification>\n", "\n</notification>"
 

@@ -13,6 +13,7 @@ import click
 from palisade.cli import (
     accounts,
     analysis,
+    bench,
     certificates,
     deploy,
     gateways,
@@ -48,6 +49,7 @@ def main() -> None:
 for _module in (
     accounts,
     analysis,
+    bench,
     certificates,
     deploy,
     gateways,
