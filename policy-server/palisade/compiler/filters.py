@@ -1,6 +1,6 @@
 """Sources, destinations and services to filter rows."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
@@ -105,7 +105,7 @@ def _hosts(pool: Pool, hosts: Hosts, field: str, families: tuple[int, ...]) -> K
         key, rows = _prebuilt(hosts, field, families, pool.generation)
         if pool.include(rows):
             return key
-    return _build_hosts(pool, hosts, field, families)
+    return _build_hosts(pool, hosts, field, families, _span)
 
 
 @lru_cache(maxsize=32)
@@ -114,12 +114,30 @@ def _prebuilt(
 ) -> tuple[Key, Pool]:
     """Each of a thousand spokes needs the same list of them all."""
     pool = Pool(generation)
-    return _build_hosts(pool, hosts, field, families), pool
+    return _build_hosts(pool, hosts, field, families, _reused_span), pool
 
 
-def _build_hosts(pool: Pool, hosts: Hosts, field: str, families: tuple[int, ...]) -> Key:
+@lru_cache(maxsize=4096)
+def _prebuilt_span(span: Span, field: str, generation: int) -> tuple[Key, Pool]:
+    pool = Pool(generation)
+    return _span(pool, span, field), pool
+
+
+def _reused_span(pool: Pool, span: Span, field: str) -> Key:
+    """Without a topology, each spoke needs a list of all the others."""
+    key, rows = _prebuilt_span(span, field, pool.generation)
+    return key if pool.include(rows) else _span(pool, span, field)
+
+
+def _build_hosts(
+    pool: Pool,
+    hosts: Hosts,
+    field: str,
+    families: tuple[int, ...],
+    put: Callable[[Pool, Span, str], Key],
+) -> Key:
     spans = (span for span in hosts.addresses.spans if span.family in families)
-    parts = [_span(pool, span, field) for span in spans]
+    parts = [put(pool, span, field) for span in spans]
     return _either(pool, [*parts, _LOCAL[field]] if hosts.local else parts)
 
 

@@ -75,8 +75,9 @@ class Pool:
         """Add the rows of a finished pool, unless one of its names is taken for something else."""
         if other not in self._included:
             ours, theirs = self._contents, other._contents
-            if any(ours[name] != theirs[name] for name in ours.keys() & theirs.keys()):
-                return False
+            for name in ours.keys() & theirs.keys():
+                if ours[name] != theirs[name]:
+                    return False
             ours |= theirs
             self.rows |= other.rows
             self._included.add(other)
