@@ -96,12 +96,13 @@ class Provider:
     def _explained(self) -> Iterator[None]:
         from authlib.common.errors import AuthlibBaseError
         from authlib.integrations.base_client import MismatchingStateError
+        from joserfc.errors import JoseError
 
         try:
             yield
         except MismatchingStateError:
             raise SignInError("that sign-in has expired.\nBegin it again.") from None
-        except (AuthlibBaseError, OSError, ValueError, KeyError, RuntimeError) as error:
+        except (AuthlibBaseError, JoseError, OSError, ValueError, KeyError, RuntimeError) as error:
             log.warning("no sign-in through %s: %s", self.issuer, quote(repr(error)))
             raise SignInError(
                 f"the sign-in with {self.label} did not succeed.\n"

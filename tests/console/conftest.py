@@ -148,9 +148,15 @@ def fleet(services, monkeypatch):
 
 
 @pytest.fixture
-def app(services, monkeypatch):
+def settings():
+    """The server's environment."""
+    return {}
+
+
+@pytest.fixture
+def app(services, settings, monkeypatch):
     monkeypatch.setattr(monitor, "PAUSE_SECONDS", 0.05)
-    app = create_app(services, {})
+    app = create_app(services, settings)
     app.test_client_class = Visitor
     with services.monitor:
         yield app
