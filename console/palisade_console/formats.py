@@ -8,6 +8,7 @@ from markupsafe import Markup, escape
 
 from palisade.errors import count
 
+_PROGRAMS = "snmpd", "charon", "strongSwan", "palisade"  # whose names keep their case
 # Each browser also claims to be those after it.
 _BROWSERS = {"Edg/": "Edge", "Firefox/": "Firefox", "Chrome/": "Chrome", "Safari/": "Safari"}
 _SYSTEMS = {"Android": "Android", "iPhone": "iOS", "Mac": "macOS", "Win": "Windows", "X11": "Linux"}
@@ -54,7 +55,9 @@ def bit_rate(octets_per_second: float) -> str:
 def sentence(said: object) -> Markup:
     """A message of the services, which is worded for a terminal: `this` is a command."""
     message = str(said)
-    text = str(escape(message[:1].upper() + message[1:]))
+    if not message.startswith(_PROGRAMS):
+        message = message[:1].upper() + message[1:]
+    text = str(escape(message))
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", text))
 
 

@@ -16,6 +16,7 @@ from palisade.services.monitoring import Reading, Tunnel
 MAX_LINES = 500
 MAX_NAMES = 210
 _MAX_LEVEL_NAMES = 16  # a larger ring has its names turned along the radius
+_MAX_ROOMY = 60
 _NAME_LENGTH = 16
 _NAME_ROOM = 115
 _LINE_HEIGHT = 10.5
@@ -36,6 +37,7 @@ class Node:
 class Edge:
     tunnel: Tunnel
     path: str
+    trunk: bool  # between two hubs
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,10 @@ class Figure:
     nodes: Sequence[Node]
     edges: Sequence[Edge]  # the troubled last, and so on top
     states: Counter[str]  # of all its tunnels
+
+    @property
+    def dense(self) -> bool:
+        return len(self.nodes) > _MAX_ROOMY
 
     @property
     def undrawn(self) -> int:
@@ -94,7 +100,7 @@ def _figure(
         if name not in hubs
     }
     ring = sorted(homes, key=lambda name: (homes[name], _natural(name)))
-    radius = min(62.0 + 7 * len(ring), 175)
+    radius = min(62.0 + 7 * len(ring), 175) + 25 * min(len(hubs), 4)
     radius = max(radius, min(len(ring), MAX_NAMES) * _LINE_HEIGHT / math.tau)
     first = 180 if len(ring) == 2 else -90
     angles = {name: first + 360 * place / len(ring) for place, name in enumerate(ring)}
@@ -164,7 +170,8 @@ def _edges(tunnels: Sequence[Tunnel], nodes: dict[str, Node]) -> list[Edge]:
         seen[pair] += 1
         x = (one.x + other.x) / 2 + bow * (one.y - other.y)
         y = (one.y + other.y) / 2 + bow * (other.x - one.x)
-        edges.append(Edge(tunnel, f"M{one.x},{one.y}Q{x:.1f},{y:.1f} {other.x},{other.y}"))
+        path = f"M{one.x},{one.y}Q{x:.1f},{y:.1f} {other.x},{other.y}"
+        edges.append(Edge(tunnel, path, one.angle is None and other.angle is None))
     return edges[::-1]
 
 

@@ -47,14 +47,23 @@ async function refresh() {
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
   for (const part of document.querySelectorAll("[data-live]")) {
     const next = fresh.getElementById(part.id);
-    if (next && !part.isEqualNode(next) && !inUse(part)) part.replaceWith(next);
+    if (next && !part.isEqualNode(next) && !inUse(part)) replace(part, next);
   }
+}
+
+// The keyboard keeps its place. If that place has gone, the part waits until it is left.
+function replace(part, next) {
+  const focused = part.querySelector(":focus-visible");
+  const twins = focused ? [...next.querySelectorAll(focused.tagName)].filter((each) => each.isEqualNode(focused)) : [];
+  if (focused && twins.length !== 1) return;
+  part.replaceWith(next);
+  twins[0]?.focus({ preventScroll: true });
 }
 
 function inUse(part) {
   const selection = getSelection();
   const selected = !selection.isCollapsed && part.contains(selection.anchorNode);
-  return selected || part.querySelector(":focus-visible, :active, [open]") !== null;
+  return selected || part.querySelector(":is(input, select, textarea):focus, :active, [open]") !== null;
 }
 
 async function tick() {

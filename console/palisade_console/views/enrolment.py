@@ -27,8 +27,8 @@ def start() -> ResponseReturnValue:
         field: form.get(field, getattr(Login, field))
         for field in ("auth_protocol", "priv_protocol")
     }
-    passphrases = form["auth_passphrase"].encode(), form["priv_passphrase"].encode()
-    login = Login(user, *passphrases, **protocols)
+    auth, priv = form["auth_passphrase"].encode(), form["priv_passphrase"].encode()
+    login = Login(user, auth, priv, **protocols)
 
     def job() -> str:
         acting.add_gateway(name, address, login)

@@ -13,10 +13,19 @@ from palisade_db import DatabaseError
 
 blueprint = Blueprint("errors", __name__)
 
+_PLAINER: dict[int | None, str] = {
+    HTTPStatus.NOT_FOUND: "There is no page at this address.",
+    HTTPStatus.REQUEST_ENTITY_TOO_LARGE: "That is more than this form takes. Nothing was changed.",
+    HTTPStatus.INTERNAL_SERVER_ERROR: "The log of `palisade serve` says why.",
+}
+
 
 @blueprint.app_errorhandler(HTTPException)
 def refused(error: HTTPException) -> ResponseReturnValue:
-    page = render_template("error.html", title=error.name, text=error.description)
+    text = error.description
+    if text == type(error).description:
+        text = _PLAINER.get(error.code, text)
+    page = render_template("error.html", title=error.name.capitalize(), text=text)
     return page, error.code or HTTPStatus.INTERNAL_SERVER_ERROR, error.get_headers()
 
 

@@ -6,7 +6,8 @@ from flask import Blueprint, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import NotFound
 
-from palisade.errors import quote
+from palisade.errors import PalisadeError, count, quote
+from palisade.services import Services
 from palisade.services.access import Role
 from palisade.services.monitoring import Reading, Span
 from palisade.services.monitoring.meter import ALL_TUNNELS
@@ -45,6 +46,7 @@ def show(name: str) -> ResponseReturnValue:
         tunnels=tunnels[:SHOWN],
         tunnel_count=len(tunnels),
         differences=paginate(reading.status.differences if reading.status else ()),
+        certificate=services().keys.certificates.in_use().get(name),
         chart=traffic_chart(name),
         events=services().history.events(gateway=name, limit=SHOWN)[0],
     )
@@ -64,6 +66,14 @@ def exemptions(name: str) -> ResponseReturnValue:
     reading = known(name)
     page = paginate(reading.agent.exemptions if reading.agent else ())
     return render_template("fleet/exemptions.html", reading=reading, page=page)
+
+
+@blueprint.post("/gateways/<name:name>/deploy-again")
+@requires(Role.EDITOR)
+def deploy_again(name: str) -> ResponseReturnValue:
+    acting, page = services(), url_for(".show", name=known(name).gateway.name)
+    console().tasks.start(page, "Deploying the latest revision…", lambda: redeploy(acting))
+    return see_other(page)
 
 
 @blueprint.post("/gateways/<name:name>/release")
@@ -99,6 +109,17 @@ def known(name: str) -> Reading:
     if reading := console().monitor.reading(name):
         return reading
     raise NotFound(f"No gateway is called {quote(name)}. It may have been removed.")
+
+
+def redeploy(acting: Services, done: str = "") -> str:
+    """For a task: what to say once the latest revision is deployed again, after `done`."""
+    report = acting.redeploy()
+    if failed := [change for change in report.gateways if change.error]:
+        raise PalisadeError(
+            f"{done} The deployment did not finish on {count(len(failed), 'gateway')}.\n"
+            f"{failed[0].name}: {failed[0].error}".lstrip()
+        )
+    return f"{done} Deployed to {count(len(report.gateways), 'gateway')}.".lstrip()
 
 
 def traffic_chart(gateway: str, tunnel: str = ALL_TUNNELS) -> Chart:

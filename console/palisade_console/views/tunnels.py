@@ -71,7 +71,7 @@ def command(gateway: str, name: str) -> ResponseReturnValue:
 
 def known(gateway: str, name: str) -> Tunnel:
     for tunnel in console().monitor.tunnels_of(gateway):
-        if tunnel.near.status.name == name:
+        if (tunnel.near.gateway, tunnel.near.status.name) == (gateway, name):
             return tunnel
     raise NotFound(f"{quote(gateway)} has no such tunnel. It may have been removed.")
 

@@ -20,6 +20,7 @@ from palisade.services.deployments.service import DEFAULTS, Deployments, quietly
 from palisade.services.drafts import Drafts, Workshop
 from palisade.services.key_care import KeyCare
 from palisade.services.monitoring import History, Monitor
+from palisade.services.peers import Peers
 from palisade.services.reports import (
     DeploymentReport,
     GatewayInfo,
@@ -86,6 +87,10 @@ class Services:
     @property
     def keys(self) -> KeyCare:
         return KeyCare(self.store, self.audit, self.exclusive)
+
+    @property
+    def peers(self) -> Peers:
+        return Peers(self.database, self._workshop.storage)
 
     def close(self) -> None:
         self.database.close()

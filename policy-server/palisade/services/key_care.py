@@ -17,6 +17,7 @@ from palisade.services.certificates.service import Certificates
 from palisade.services.keys import Keys
 from palisade.services.reports import KeyOutcome
 from palisade.services.store import Store
+from palisade_db import models
 from palisade_db.models.keys import PeerKey, TunnelKey
 
 
@@ -51,6 +52,10 @@ class KeyCare:
     @property
     def certificates(self) -> Certificates:
         return Certificates(self.store, self.audit, self.exclusive)
+
+    def secret_names(self) -> list[str]:
+        with self.store.database.transaction() as session:
+            return sorted(session.scalars(select(models.Secret.name)))
 
     def rotate_tunnels(self, gateways: Sequence[str] | None = None) -> int:
         """Discard the generated keys between these gateways, or all, and other gateways.

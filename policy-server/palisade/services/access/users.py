@@ -101,7 +101,7 @@ class Users:
     def authenticate(self, name: str, password: str) -> UserInfo:
         with self._database.transaction() as session:
             user = find_user(session, name)
-        matches = _matches(user and user.password_hash, password)
+        matches = _matches(user.password_hash if user else None, password)
         if not (user and matches):
             raise SignInError("that name and password do not match.")
         return _info(user)

@@ -21,6 +21,7 @@ PAUSE_SECONDS = 3.0
 WATCH_SECONDS = 30.0  # for how long after a look at its page a gateway's counters are read
 STALE_AFTER = timedelta(minutes=2)
 
+_ASKED_AT_ONCE = 100  # their answers show together
 _SWEPT_AT_ONCE = 4
 _SWEEP_SLOTH = 9.0  # so the sweep of all counters works a tenth of the time at most
 _PAUSES_BETWEEN_SAVES = 5
@@ -72,13 +73,13 @@ class Monitor:
 
     def readings(self) -> list[Reading]:
         """In the order of the gateways' names."""
-        oldest = now() - STALE_AFTER
+        oldest = self._oldest_trusted()
         with self._lock:
             return [_trusted(reading, oldest) for reading in self._readings.values()]
 
     def reading(self, name: str) -> Reading | None:
         reading = self._readings.get(name)
-        return reading and _trusted(reading, now() - STALE_AFTER)
+        return reading and _trusted(reading, self._oldest_trusted())
 
     def watch(self, name: str) -> Reading | None:
         """The same. For a while, later readings of this gateway will have its rules."""
@@ -98,11 +99,11 @@ class Monitor:
         return paired[1]
 
     def tunnels_of(self, gateway: str) -> list[Tunnel]:
-        """With that gateway as the near end."""
+        """With that gateway as the near end, unless only its peer has reported the tunnel."""
         return [
             tunnel.seen_from(gateway)
             for tunnel in self.tunnels()
-            if tunnel.near.gateway == gateway or (tunnel.far and tunnel.far.gateway == gateway)
+            if gateway in (tunnel.near.gateway, tunnel.near.status.peer)
         ]
 
     def hits(self) -> Mapping[RuleKey, int]:
@@ -123,11 +124,13 @@ class Monitor:
                 gateway.name: known.get((gateway.name, gateway.engine_id)) or Reading(gateway)
                 for gateway in gateways
             }
-            self._hits.keep_only(self._readings)
+            self._hits.keep_only(gateway.name for gateway in gateways if gateway.revision)
 
     def _poll_fleet(self) -> None:
         self.list_gateways()
-        self._ask(self._names(lambda reading: not reading.silent))
+        names = self._names(lambda reading: not reading.silent)
+        for first in range(0, len(names), _ASKED_AT_ONCE):
+            self._ask(names[first : first + _ASKED_AT_ONCE])
 
     def _poll_silent(self) -> None:
         self._ask(self._names(lambda reading: reading.silent))
@@ -145,6 +148,11 @@ class Monitor:
         with self._lock:
             amounts = self._meter.drain()
         self._history.add_traffic(amounts)
+
+    def _oldest_trusted(self) -> datetime:
+        """A large fleet's round, and the rest after it, may outlast any fixed time."""
+        took = self._pollers["fleet"].took if self._pollers else 0
+        return now() - STALE_AFTER - timedelta(seconds=2 * took)
 
     def _names(self, chosen: Callable[[Reading], bool]) -> list[str]:
         with self._lock:

@@ -17,6 +17,7 @@ class Poller(threading.Thread):
     def __init__(self, job: Callable[[], None], pause: float, sloth: float = 1.0) -> None:
         super().__init__(name=job.__name__, daemon=True)
         self.failing = False
+        self.took = 0.0  # seconds, in the last round that went well
         self._job, self._pause, self._sloth = job, pause, sloth
         self._wake = threading.Event()
         self._stopping = False
@@ -34,7 +35,7 @@ class Poller(threading.Thread):
             began = time.monotonic()
             try:
                 self._job()
-                self.failing = False
+                self.failing, self.took = False, time.monotonic() - began
             except Exception as error:
                 if not (self.failing or self._stopping):
                     explained = isinstance(error, PalisadeError | DatabaseError)
