@@ -24,6 +24,10 @@ from palisade_lab.topology import MOST_SITES
 TARGET = Target("<=", 200)
 SILENT_ONE_IN = 10
 _PATIENCE = 600  # seconds, for the first readings of all gateways
+_STARTS = (
+    *("/", "/gateways/hub", "/first-tunnel", "/history/compare?old=1&new=2"),
+    "/trace?source=10.0.0.5&destination=10.255.0.5&service=tcp/443",
+)
 
 _HEAD = """\
 peers:
@@ -70,8 +74,7 @@ def measure(
             of_silent = [
                 f"/gateways/{silent[0].name}{tab}" for tab in ("", "/rules", "/exemptions")
             ]
-            query = "from=10.0.0.5&to=10.255.0.5&service=tcp/443"
-            pages = visitor.explore("/", "/gateways/hub", f"/trace?{query}", *of_silent)
+            pages = visitor.explore(*_STARTS, *of_silent)
             asked = gateways[0].relay.requests
             began, times = time.monotonic(), _view(visitor, pages, views)
             polls = (gateways[0].relay.requests - asked) / (time.monotonic() - began)

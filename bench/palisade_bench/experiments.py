@@ -9,6 +9,7 @@ from palisade_bench import (
     change,
     checking,
     compilation,
+    console,
     deployment,
     fleet,
     forwarding,
@@ -71,6 +72,11 @@ def _fleet(b: Bench) -> list[Measure]:
     return fleet.measure(b.lab, b.backend, b.settings.gateways, b.settings.rounds, b.scratch)
 
 
+def _console(b: Bench) -> list[Measure]:
+    views = 7 * b.settings.rounds
+    return console.measure(b.lab, b.backend, b.settings.watched, _rules(b), views, b.scratch)
+
+
 def _compile(b: Bench) -> list[Measure]:
     return compilation.measure(b.settings.spokes, b.settings.rounds, b.scratch)
 
@@ -86,6 +92,7 @@ EXPERIMENTS = (
     Experiment("change", "One more rule", _change, backends=BOTH),
     Experiment("memory", "The agent's memory", _memory, backends=BOTH),
     Experiment("fleet", "A change to a fleet", _fleet),
+    Experiment("console", "The console's pages", _console),
     Experiment("compile", "Compiling a hub and its spokes", _compile, Place.SERVER, ()),
     Experiment("check", "Checking ClassBench sets", _check, Place.SERVER, (), needs="classbench"),
 )

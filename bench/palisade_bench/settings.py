@@ -13,6 +13,7 @@ class Settings:
     rules: int = 10_000
     memory_rules: int = 100_000
     gateways: int = 200
+    watched: int = 500
     spokes: int = 1000
     filters: int = 1000
     sas: int = 1000

@@ -16,7 +16,7 @@ USER, PASSWORD = "bench", "a password for the benchmark"
 
 _OF_EACH_KIND = 2
 # These answer a script or a form; no link leads to them.
-_UNLINKED = {"enrolment.test", "rules.choices", "objects.choices"}
+_UNLINKED = {"enrolment.test", "objects.choices"}
 
 
 class Visitor:

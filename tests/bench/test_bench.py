@@ -14,7 +14,7 @@ from palisade_lab import LabError
 def small_run(tmp_path, *options):
     output = tmp_path / "bench.json"
     sizes = ["--rules", "40", "--memory-rules", "40", "--gateways", "4", "--rounds", "1"]
-    sizes += ["--spokes", "40"]
+    sizes += ["--spokes", "40", "--watched", "4"]
     run = CliRunner().invoke(main, [*sizes, "--output", str(output), *options])
     assert run.exit_code == 0, run.output
     results = json.loads(output.read_text())
@@ -30,6 +30,7 @@ def test_small_run_reports_every_target(tmp_path):
         *("packet.ratio", "apply.ratio", "rows.changed", "rows.unchanged"),
         *("set.ratio", "set.work_ratio", "memory.resident", "memory.peak", "memory.restart"),
         *("fleet.ratio", "fleet.growth", "fleet.lost"),
+        *("console.slowest", "console.silent"),
         *("compile.seconds", "compile.peak"),
     }
     assert 0 < targeted["rows.changed"]["median"] <= 10

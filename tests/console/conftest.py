@@ -22,7 +22,7 @@ from palisade.services import Services
 from palisade.services.access import Role, users
 from palisade.services.monitoring import monitor
 from palisade_console import create_app
-from palisade_lab import eventually
+from palisade_lab import LabError, eventually
 from palisade_lab.base import program
 
 from .scenes import Fleet
@@ -57,9 +57,13 @@ class Visitor(FlaskClient):
         return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", main)).split())
 
     def await_words(self, path, pattern):
-        return eventually(
-            lambda: re.search(pattern, self.words(path)), f"{pattern!r} at {path}", timeout=30
-        )
+        def attempt():
+            return re.search(pattern, self.words(path))
+
+        try:
+            return eventually(attempt, repr(pattern), timeout=30)
+        except LabError as error:
+            pytest.fail(f"{error} at {path}, which says: {self.words(path)}")
 
     @property
     def signed_in(self):

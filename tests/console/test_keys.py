@@ -51,7 +51,7 @@ def test_administrator_renews_revokes_rotates_and_reveals(admin, clear_sites, se
     admin.submit("/keys/gateways/paris/rotate")
     admin.await_words("/gateways/paris", "Rotated 1 key. Deployed to 2 gateways")
     admin.submit("/keys/gateways/oslo/rotate-snmp")
-    admin.await_words("/gateways/oslo", "In sync .* Changed the SNMP keys")
+    admin.await_words("/gateways/oslo", "In sync .* Restart snmpd there")  # its user is new
 
     def revealed():
         return re.search("as text</dt><dd[^>]*>(.+?)<", admin.submit("/keys/peers/acme").text)[1]
