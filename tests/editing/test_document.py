@@ -107,6 +107,13 @@ def test_entries_come_and_go_in_the_style_around_them(path, value, expected):
     assert difference(TIDY, Document.of(TIDY).set(path, value).text) == expected
 
 
+def test_a_long_list_keeps_its_style_and_its_comments():
+    for comment in "", "  # gone soon":
+        text = "a:\n  b:\n" + "".join(f"    - x{n}{comment}\n" for n in range(200))
+        edited = Document.of(text).set(("a", "b"), [f"x{n}" for n in range(0, 200, 2)])
+        assert difference(text, edited.text) == [f"-    - x{n}{comment}" for n in range(1, 200, 2)]
+
+
 def test_a_rule_takes_its_own_comments_along_but_not_a_heading():
     document = Document.of(TIDY)
     assert [document.comment(RULES, index) for index in range(4)] == [

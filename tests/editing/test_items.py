@@ -124,6 +124,24 @@ def test_another_file_is_added_unless_a_name_means_something_else():
         items.absorb(OUTLINE, Outline.of(more.replace("10.1.", "10.4.")))
 
 
+def test_many_items_join_a_section_without_disturbing_it():
+    rules = "".join(f"      - {{name: r{n}, action: drop}}\n" for n in range(300))
+    networks = "".join(f"  n{n}: [10.3.0.{n}]\n" for n in range(200))
+    text = EVERYTHING.replace("    rules:\n", "    rules:\n      # Ours.\n")
+    more = f"version: 1\nnetworks:\n{networks}policies:\n" + text.partition("policies:\n")[2]
+    more = more.replace("*all", "[x-lan, x-oslo, x-bank]").replace("    ike_", f"{rules}    ike_")
+    joined = items.absorb(Outline.of(text), Outline.of(more))
+    expected = text.replace("services:\n", f"{networks}services:\n")
+    assert joined.text == expected.replace("    ike_", f"{rules}    ike_")
+
+
+def test_policies_move_whole():
+    ref = Ref(Section.POLICIES, "first")
+    moved = items.move(items.add(OUTLINE, ref, {"gateways": ["x-hub"]}), ref, 0)
+    assert [policy.name for policy in read(moved).policies] == ["first", "x-sites"]
+    assert items.remove(moved, ref).text == EVERYTHING
+
+
 def test_the_first_tunnel_lets_nothing_between_the_sites_pass_in_clear():
     paris = recipes.Site("paris", "192.0.2.1", ["10.1.0.0/24"])
     oslo = recipes.Site("oslo", "192.0.2.2", ["10.2.0.0/24"])

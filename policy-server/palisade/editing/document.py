@@ -36,7 +36,7 @@ class Document:
     def insert(self, path: Path, index: int, item: Value) -> "Document":
         items = self._items(path)
         items.insert(index, item)
-        return self._arrange(path, items, lambda: splices.insert(self._layout, path, index, item))
+        return self._arrange(path, items, lambda: splices.insert(self._layout, path, index, [item]))
 
     def remove(self, path: Path, index: int) -> "Document":
         items = self._items(path)
@@ -79,10 +79,10 @@ class Document:
         return self._checked({**outside, section: renamed}, edit)
 
     def comment(self, path: Path, index: int) -> str:
-        """What is written above and beside an item of a list."""
+        """What is written above and beside an entry of a list or a mapping."""
         block = self._layout.find(path)
-        if block is None or block.style is not Style.BLOCK:
-            return ""
+        if block is None or block.style is not Style.BLOCK or block.entries != len(block.value):
+            return ""  # entries that "<<" brings in stand elsewhere
         start, end = self._layout.lines(block, index)
         above = self.text[splices.with_comments(self._layout, block, index)[0] : start]
         lines = [*above.splitlines(), self.text[block.body(index).end : end]]
@@ -101,11 +101,6 @@ class Document:
                 (end, layout.next_line(block.end), ""),
             ]
         return layout.rewritten(cuts)
-
-    def line(self, path: Path) -> int | None:
-        """The number of the line on which the value at `path` starts."""
-        node = self._layout.find(path)
-        return node and self.text.count("\n", 0, node.start) + 1
 
     def _items(self, path: Path) -> list[Value]:
         items = self.get(path)

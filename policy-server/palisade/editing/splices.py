@@ -2,11 +2,12 @@
 
 import re
 from difflib import SequenceMatcher
+from itertools import groupby
 
 from palisade.editing import writing
 from palisade.editing.layout import Layout, Node, Path, Style, Value
 
-MAX_STEPS = 50  # a list with more changes than this is written afresh
+MAX_STEPS = 50  # a list with more changes than this is written afresh, unless it has comments
 
 _COMMA = re.compile(r"(?:\s|#.*+)*+,")
 
@@ -25,17 +26,21 @@ def assign(layout: Layout, path: Path, value: Value) -> Layout:
     return _replace(layout, path, value)
 
 
-def insert(layout: Layout, path: Path, index: int, value: Value, key: str | None = None) -> Layout:
-    """Add an entry in the style of its neighbour."""
+def insert(
+    layout: Layout, path: Path, index: int, entries: list[Value] | dict[str, Value]
+) -> Layout:
+    """Add entries in the style of their neighbour."""
     node = _node(layout, path)
     if node.style is Style.FLOW:
-        words = writing.inline(value if key is None else {key: value})
-        return _insert_flow(layout, node, index, words if key is None else words[1:-1])
-    neighbour = node.body(max(index - 1, 0))
-    is_section = not path and key is not None
-    spread = is_section or (neighbour.style is Style.BLOCK and type(neighbour.value) is type(value))
-    lines = writing.entry(key, value, layout.column(node.start), spread=spread)
-    return _insert_lines(layout, node, index, lines)
+        return _insert_flow(layout, node, index, writing.inline(entries)[1:-1])
+    neighbour, indent = node.body(max(index - 1, 0)), layout.column(node.start)
+    opened = type(neighbour.value) if neighbour.style is Style.BLOCK else None
+    pairs = entries.items() if isinstance(entries, dict) else ((None, item) for item in entries)
+    lines = (
+        writing.entry(key, value, indent, spread=not path or type(value) is opened)
+        for key, value in pairs
+    )
+    return _insert_lines(layout, node, index, "".join(lines))
 
 
 def remove(layout: Layout, path: Path, index: int) -> Layout:
@@ -92,9 +97,8 @@ def _node(layout: Layout, path: Path) -> Node:
 def _assign_unwritten(layout: Layout, path: Path, value: Value) -> Layout:
     """Nothing is written at `path`, so write it into the nearest value that is."""
     depth = next(depth for depth in reversed(range(len(path))) if layout.find(path[:depth]))
-    return assign(
-        layout, path[:depth], _grafted(_node(layout, path[:depth]).value, path[depth:], value)
-    )
+    written, rest = path[:depth], path[depth:]
+    return assign(layout, written, _grafted(_node(layout, written).value, rest, value))
 
 
 def _grafted(old: Value, path: Path, value: Value) -> Value:
@@ -111,18 +115,19 @@ def _assign_keys(
     layout: Layout, path: Path, old: dict[str, Value], new: dict[str, Value]
 ) -> Layout:
     """A new key is written after the one that it follows in `new`."""
-    previous = None
-    for key, value in new.items():
-        if key not in old or old[key] != value:
+    changed = {key for key, value in new.items() if old.get(key) != value}
+    written = {str(key.value) for key in _node(layout, path).parts[::2]}
+    previous = ""
+    for is_fresh, keys in groupby(new, lambda key: key in changed and key not in written):
+        run = {key: new[key] for key in keys}
+        if is_fresh:
             node = _node(layout, path)
-            if node.entry_of(key) is None:
-                after = None if previous is None else node.entry_of(previous)
-                layout = insert(
-                    layout, path, node.entries if after is None else after + 1, value, key
-                )
-            else:
-                layout = assign(layout, (*path, key), value)
-        previous = key
+            after = node.entry_of(previous)
+            layout = insert(layout, path, node.entries if after is None else after + 1, run)
+        else:
+            for key in run.keys() & changed:
+                layout = assign(layout, (*path, key), run[key])
+        previous = next(reversed(run))
     for key in old.keys() - new.keys():
         if (index := _node(layout, path).entry_of(key)) is not None:
             layout = remove(layout, path, index)
@@ -132,15 +137,16 @@ def _assign_keys(
 def _assign_items(layout: Layout, path: Path, old: list[Value], new: list[Value]) -> Layout:
     matcher = SequenceMatcher(None, list(map(repr, old)), list(map(repr, new)), autojunk=False)
     changes = [change[1:] for change in matcher.get_opcodes() if change[0] != "equal"]
-    if sum(max(stop - start, last - first) for start, stop, first, last in changes) > MAX_STEPS:
+    node, steps = _node(layout, path), sum(stop - start or 1 for start, stop, *_ in changes)
+    if steps > MAX_STEPS and "#" not in layout.text[node.start : layout.next_line(node.end)]:
         return _replace(layout, path, new)
     for start, stop, first, last in reversed(changes):
-        for index, item in enumerate(new[first:last], start):
-            if index < stop:
-                layout = assign(layout, (*path, index), item)
-            else:
-                layout = insert(layout, path, index, item)
-        for index in reversed(range(start + last - first, stop)):
+        common = min(stop - start, last - first)
+        for offset in range(common):
+            layout = assign(layout, (*path, start + offset), new[first + offset])
+        if more := new[first + common : last]:
+            layout = insert(layout, path, stop, more)
+        for index in reversed(range(start + common, stop)):
             layout = remove(layout, path, index)
     return layout
 
@@ -148,31 +154,22 @@ def _assign_items(layout: Layout, path: Path, old: list[Value], new: list[Value]
 def _replace(layout: Layout, path: Path, value: Value) -> Layout:
     """Write `value` afresh. A comment beside the key stays."""
     node, parent = _node(layout, path), _node(layout, path[:-1])
-    text, words = layout.text, writing.inline(value)
-    if parent.style is not Style.BLOCK or not path or isinstance(path[-1], int):
+    was_block = node.style is Style.BLOCK
+    is_filled = bool(value) and not isinstance(value, str)
+    spread = is_filled and (was_block or len(path) == 1 or writing.wants_lines(value))
+    is_under_key = bool(path) and parent.style is Style.BLOCK and isinstance(parent.value, dict)
+    if not (is_under_key and (spread or was_block)):
+        words = writing.inline(value)
         return layout.splice(node.start, node.end, words if node.length else f" {words}")
     key = parent.head(parent.entry_of(path[-1]) or 0)
-    colon = text.index(":", key.end) + 1
-    spread = (
-        isinstance(value, list | dict) and value and (len(path) == 1 or writing.wants_lines(value))
-    )
-    if node.style is Style.BLOCK:
-        start, end, beside = (
-            colon,
-            layout.next_line(node.end),
-            text[colon : layout.next_line(colon)],
-        )
-    elif spread:
-        start, end = colon, layout.next_line(node.end)
-        beside = text[node.end : end]
-    else:
-        return layout.splice(node.start, node.end, words if node.length else f" {words}")
-    beside = beside.removesuffix("\n") + "\n"
+    colon = layout.text.index(":", key.end) + 1
+    rest = colon if was_block else node.end
+    beside = layout.text[rest : layout.next_line(rest)].removesuffix("\n")
     if spread:
-        return layout.splice(
-            start, end, beside + writing.block(value, layout.column(key.start) + 2)
-        )
-    return layout.splice(start, end, f" {words}{beside}")
+        lines = f"{beside}\n{writing.block(value, layout.column(key.start) + 2)}"
+    else:
+        lines = f" {writing.inline(value)}{beside}\n"
+    return layout.splice(colon, layout.next_line(node.end), lines)
 
 
 def _insert_lines(layout: Layout, block: Node, index: int, lines: str) -> Layout:
