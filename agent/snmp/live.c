@@ -110,6 +110,20 @@ static struct value lowest_free_classifier(struct store *store)
     return value_number(key.ids[0]);
 }
 
+static bool is_on(const char *sysctl)
+{
+    g_autofree char *setting = NULL;
+    return g_file_get_contents(sysctl, &setting, NULL, NULL) && setting[0] != '0';
+}
+
+static struct value forwarding(void)
+{
+    bool ipv4 = is_on("/proc/sys/net/ipv4/ip_forward");
+    if (is_on("/proc/sys/net/ipv6/conf/all/forwarding"))
+        return value_number(ipv4 ? palisadeForwarding_both : palisadeForwarding_ipv6);
+    return value_number(ipv4 ? palisadeForwarding_ipv4 : palisadeForwarding_none);
+}
+
 static struct value scalar(struct live *live, const struct row *row, const struct column *column)
 {
     const struct agent *agent = live->agent;
@@ -144,6 +158,10 @@ static struct value scalar(struct live *live, const struct row *row, const struc
         return value_number(agent->options->marks.all);
     if (column == &palisadeManagersRestricted)
         return value_number(agent->options->managers->len ? TRUTH_TRUE : TRUTH_FALSE);
+    if (column == &palisadeClock)
+        return value_number((uint32_t)(g_get_real_time() / G_USEC_PER_SEC));
+    if (column == &palisadeForwarding)
+        return forwarding();
     if (column == &palisadeFault)
         return present_fault(live);
     if (column == &palisadeRepairs)

@@ -21,6 +21,7 @@ from palisade.cli import (
     importing,
     keys,
     language,
+    operations,
     output,
     serve,
     worker,
@@ -57,6 +58,7 @@ for _module in (
     importing,
     keys,
     language,
+    operations,
     serve,
     worker,
 ):

@@ -2,7 +2,7 @@
 
 import gc
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,16 +27,32 @@ json_option = click.option(
 )
 
 
+def gateway_names(_context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
+    """For a shell's completion."""
+    with suppress(PalisadeError), open_services() as services:
+        return [gateway.name for gateway in services.gateways() if gateway.name.startswith(start)]
+    return []
+
+
+gateway_argument = click.argument("name", metavar="GATEWAY", shell_complete=gateway_names)
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    from palisade_db import DatabaseError
+
+    try:
+        yield
+    except DatabaseError as error:
+        raise PalisadeError(str(error)) from None
+
+
 @contextmanager
 def open_services() -> Iterator["Services"]:
     from palisade.services import Services
-    from palisade_db import DatabaseError
 
     def on_wait() -> None:
         output.note("Waiting for another change to finish...")
 
-    try:
-        with closing(Services.open(on_wait=on_wait)) as services:
-            yield services
-    except DatabaseError as error:
-        raise PalisadeError(str(error)) from None
+    with explained(), closing(Services.open(on_wait=on_wait)) as services:
+        yield services

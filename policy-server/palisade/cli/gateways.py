@@ -3,7 +3,7 @@
 import click
 
 from palisade.cli import output, status_output
-from palisade.cli.common import json_option, open_services
+from palisade.cli.common import gateway_argument, json_option, open_services
 from palisade.cli.prompts import passphrase
 
 
@@ -53,7 +53,7 @@ def gateway_list(as_json: bool) -> None:
 
 
 @gateway.command("release")
-@click.argument("name")
+@gateway_argument
 def gateway_release(name: str) -> None:
     """Stop enforcing on a gateway. All its traffic passes, in clear."""
     with open_services() as services:
@@ -62,7 +62,7 @@ def gateway_release(name: str) -> None:
 
 
 @gateway.command("remove")
-@click.argument("name")
+@gateway_argument
 def gateway_remove(name: str) -> None:
     """Forget a gateway and its keys. It keeps enforcing, unless it was released."""
     with open_services() as services:
@@ -74,7 +74,7 @@ def gateway_remove(name: str) -> None:
 
 @click.command()
 @click.argument("command", type=click.Choice(["initiate", "rekey", "clear"]))
-@click.argument("name", metavar="GATEWAY")
+@gateway_argument
 @click.argument("which", metavar="PEER[/PROTECTION]")
 def tunnel(command: str, name: str, which: str) -> None:
     """Start a gateway's tunnel to a peer, replace its SAs, or close them."""

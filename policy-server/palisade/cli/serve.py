@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from palisade.cli import logs
 from palisade.cli.common import GC_THRESHOLDS, open_services
 
 _CONSOLE_PORT = 8161
@@ -32,11 +33,13 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
     show_default=True,
     help="Believe X-Forwarded-For and X-Forwarded-Proto from here; repeatable.",
 )
+@logs.format_option
 def serve(
     listen: str,
     tls_certificate: Path | None,
     tls_key: Path | None,
     proxies: tuple[IPv4Network | IPv6Network, ...],
+    log_format: str,
 ) -> None:
     """Serve the console, watch the gateways, and keep them on their revision."""
     import palisade_console
@@ -47,6 +50,7 @@ def serve(
     tls = (tls_certificate, tls_key or tls_certificate) if tls_certificate else None
     host, port = parse_endpoint(listen, _CONSOLE_PORT)
     gc.set_threshold(*GC_THRESHOLDS)  # a server does make cycles, and runs for months
+    logs.start(log_format)
     with open_services() as services:
         palisade_console.serve(services, host, port, tls=tls, proxies=proxies)
 

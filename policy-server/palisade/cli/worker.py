@@ -1,23 +1,22 @@
 """The command that shares the work of deployments."""
 
 import gc
-import logging
 
 import click
 
-from palisade.cli import output
+from palisade.cli import logs, output
 from palisade.cli.common import GC_THRESHOLDS, open_services
 from palisade.errors import PalisadeError
 
 
 @click.command()
-def worker() -> None:
+@logs.format_option
+def worker(log_format: str) -> None:
     """Share the gateways with the other processes that use this PostgreSQL database."""
     from palisade.services.deployments import queue, workers
 
     gc.set_threshold(*GC_THRESHOLDS)
-    logging.basicConfig(format="%(asctime)s %(message)s")
-    workers.log.setLevel(logging.INFO)
+    logs.start(log_format)
     with open_services() as services:
         if not queue.is_possible(services.database):
             raise PalisadeError(

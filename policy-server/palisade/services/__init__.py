@@ -6,11 +6,9 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from functools import partial
-from pathlib import Path
 
-from palisade.errors import PalisadeError, printable
 from palisade.policy.model import PolicyFile
-from palisade.services import gateways, keys, revisions, status, tunnels
+from palisade.services import doctor, gateways, keys, revisions, status, tunnels
 from palisade.services.access import Access
 from palisade.services.audit import Audit
 from palisade.services.deployments.options import Options
@@ -19,6 +17,7 @@ from palisade.services.deployments.reconciler import Reconciler
 from palisade.services.deployments.service import DEFAULTS, Deployments, quietly, rollback_message
 from palisade.services.drafts import Drafts, Workshop
 from palisade.services.key_care import KeyCare
+from palisade.services.location import Location
 from palisade.services.monitoring import History, Monitor
 from palisade.services.peers import Peers
 from palisade.services.reports import (
@@ -43,7 +42,7 @@ class Services:
         self, database: Database, vault: Vault, on_wait: Callable[[], None] = lambda: None
     ) -> None:
         self.database = database
-        self.audit = Audit(database, _local_user())
+        self.audit = Audit(database, local_user())
         self.store = Store(database, vault)
         self.history = History(database)
         self.monitor = Monitor(self, self.history)
@@ -55,13 +54,10 @@ class Services:
         cls, environ: Mapping[str, str] = os.environ, on_wait: Callable[[], None] = lambda: None
     ) -> "Services":
         """`on_wait` is called when a change has to wait for another to finish."""
-        folder = _data_folder(environ)
-        url, key = environ.get("PALISADE_DATABASE_URL"), environ.get("PALISADE_STORE_KEY")
-        if not (url and key):
-            _create(folder)
-        database = Database(url or folder / "palisade.db")
+        location = Location.of(environ)
+        database = location.open_database()
         try:
-            return cls(database, Vault.open(database, folder / "store.key", key), on_wait)
+            return cls(database, location.open_vault(database), on_wait)
         except BaseException:
             database.close()
             raise
@@ -198,36 +194,18 @@ class Services:
         asked = list(store.gateways().values()) if names is None else store.named(names)
         return status.statuses(store, asked, rules=rules)
 
+    def examine(self, name: str) -> doctor.Examination:
+        """Find what is wrong with a gateway. Changes nothing."""
+        (gateway,) = self.store.named([name])
+        return doctor.examine(gateway, self.store.manifest(gateway))
+
     def exclusive(self) -> AbstractContextManager[None]:
         """Keeps out every other change to the gateways, in any process."""
         return self.database.lock("deployment", self._on_wait)
 
 
-def _local_user() -> str:
+def local_user() -> str:
     try:
         return getpass.getuser()
     except (KeyError, OSError):  # as in a container whose user has no name
         return f"uid {os.getuid()}"
-
-
-def _data_folder(environ: Mapping[str, str]) -> Path:
-    shared = Path(environ.get("XDG_DATA_HOME", ""))
-    default = (shared if shared.is_absolute() else Path("~/.local/share")) / "palisade"
-    folder = Path(environ.get("PALISADE_DATA_DIR") or default)
-    try:
-        return folder.expanduser().absolute()
-    except RuntimeError:
-        raise PalisadeError(
-            f"{printable(str(folder))}: there is no such home folder.\n"
-            "Set PALISADE_DATA_DIR to a full path."
-        ) from None
-
-
-def _create(folder: Path) -> None:
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise PalisadeError(
-            f"{printable(str(folder))}: cannot create the data folder: {error.strerror}.\n"
-            "Set PALISADE_DATA_DIR to a folder that you can write."
-        ) from None

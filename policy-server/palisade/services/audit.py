@@ -1,14 +1,18 @@
 """Who did what, and when."""
 
+import logging
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import func, or_, select
+from sqlalchemy import event, func, or_, select
 from sqlalchemy.orm import Session
 
 from palisade.errors import printable
 from palisade_db import Database
 from palisade_db.models.audit import AuditEntry
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -37,11 +41,12 @@ class Audit:
             subject=printable(subject),
             detail=printable(detail),
         )
-        if within is not None:
-            within.add(entry)
-            return
-        with self.database.transaction() as session:
+        facts = {name: getattr(entry, name) for name in ("actor", "action", "subject", "detail")}
+        with nullcontext(within) if within else self.database.transaction() as session:
             session.add(entry)
+            event.listen(
+                session, "after_commit", lambda _: log.info(action, extra={"facts": facts})
+            )
 
     def search(self, text: str = "", *, skip: int = 0, limit: int = 100) -> tuple[list[Entry], int]:
         """Entries that hold every word of `text`, the newest first, and how many there are."""
