@@ -1,24 +1,29 @@
 """How long one changed rule takes to reach a fleet, and what the death of a worker costs."""
 
-import os
+import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
+from palisade.policy import reader
 from palisade.services import Services
 from palisade.services.deployments import queue
 from palisade_bench import snmpset_script, workload
 from palisade_bench.backends import Backend
+from palisade_bench.clocks import Times, durations, timed
 from palisade_bench.results import BenchError, Measure, Target, interleave, ratios
 from palisade_bench.server import Server
 from palisade_lab import Gateway, Lab, Network, eventually, postgres, sites
 
 RULES = 20
 QUARTER = 4
+FAR_SECONDS = 0.02  # a round trip to another city
 
+_ATTEMPTS = 20
 _BEFORE = workload.make_rules(RULES)
 _CHANGED = replace(_BEFORE[RULES // 2], port=_BEFORE[RULES // 2].port - 1)
 _AFTER = [_CHANGED if at == RULES // 2 else rule for at, rule in enumerate(_BEFORE)]
@@ -38,17 +43,20 @@ def measure(lab: Lab, backend: Backend, size: int, rounds: int, scratch: Path) -
             },
             rounds,
         )
+        far_loop, far_apply = trials.loop(FAR_SECONDS), trials.apply(size, FAR_SECONDS)
         seconds, lost = trials.kill_a_worker()
-    speedups = ratios(times["loop"], times["apply"])
-    growth = [each * part / size for each in ratios(times["apply"], times["part"])]
+    walls = {key: [each.wall for each in found] for key, found in times.items()}
+    speedups = ratios(walls["loop"], walls["apply"])
+    growth = [each * part / size for each in ratios(walls["apply"], walls["part"])]
+    far = f"  with {FAR_SECONDS * 1000:.0f} ms to each gateway"
     return [
-        Measure("fleet.seconds", f"Change a rule on {size} gateways", "s", times["apply"]),
-        Measure("fleet.manager_cpu", "  manager's CPU", "s", trials.cpu),
-        Measure("fleet.loop", "The same by a loop of snmpset", "s", times["loop"]),
+        *durations("fleet", f"Change a rule on {size} gateways", times["apply"]),
+        *durations("loop", "The same by a loop of snmpset", times["loop"]),
         Measure("fleet.ratio", "snmpset / apply", "x", speedups, Target(">=", 5)),
-        Measure("fleet.part", f"The same on {part} gateways", "s", times["part"]),
+        Measure("fleet.far_ratio", far, "x", [far_loop.wall / far_apply.wall]),
+        Measure("fleet.part", f"Change it on {part} gateways", "s", walls["part"]),
         Measure("fleet.growth", "Time for each gateway, all / part", "x", growth, Target("<=", 1)),
-        Measure("fleet.kill", "The same while a worker is killed", "s", [seconds]),
+        Measure("fleet.kill", "Change it while a worker is killed", "s", [seconds]),
         Measure("fleet.lost", "  left without the change", "gateways", [lost], Target("<=", 0)),
     ]
 
@@ -57,8 +65,7 @@ class _Trials:
     """Each makes the same change, checks it by every gateway's digest, and takes it back."""
 
     def __init__(self, net: Network, folder: Path) -> None:
-        self.cpu: list[float] = []
-        self._net, self._folder = net, folder
+        self._folder = folder
         self._gateways = list(net.gateways.values())
         self._server = Server(folder, *self._gateways)
         files = folder / "before.yaml", folder / "after.yaml"
@@ -70,65 +77,74 @@ class _Trials:
             path.write_text(script)
 
         # The digests to expect come from snmpset, which shares no transport with the server.
-        self._deploy(self._server, self._gateways, _BEFORE)
-        unchanged = _digests(self._gateways)
+        _restore(self._server, self._gateways)
+        unchanged = _states(self._gateways)
         snmpset_script.run(self._forth)
         workload.confirm_enforced(net, _CHANGED)
-        self._expected = _digests(self._gateways)
+        self._expected = _states(self._gateways)
         snmpset_script.run(self._back)
         if set(unchanged) & set(self._expected):
             raise BenchError("the loop of snmpset left a gateway unchanged.")
 
-    def apply(self, size: int) -> float:
+    def apply(self, size: int, delay: float = 0.0) -> Times:
         gateways = self._gateways[:size]
-        before = os.times()
-        seconds = _timed(lambda: self._deploy(self._server, gateways, _AFTER))
-        if size == len(self._gateways):
-            self.cpu.append(sum(os.times()[2:4]) - sum(before[2:4]))
+        self._server.policy.write_text(_policy(gateways, _AFTER))
+        times = self._timed(self._server.apply, delay)
         if lacking := self._lacking(gateways):
             raise BenchError(f"apply succeeded, but {lacking} gateways lack the change.")
-        self._deploy(self._server, gateways, _BEFORE)
-        return seconds
+        _restore(self._server, gateways)
+        return times
 
-    def loop(self) -> float:
-        seconds = _timed(lambda: snmpset_script.run(self._forth))
+    def loop(self, delay: float = 0.0) -> Times:
+        times = self._timed(lambda: snmpset_script.run(self._forth), delay)
         snmpset_script.run(self._back)
-        return seconds
+        return times
 
     def kill_a_worker(self) -> tuple[float, int]:
-        """One of two workers dies at its first switch. Returns the time, and the gateways lost."""
+        """It dies at its first switch. Returns the deployment's time, and the gateways lost."""
         with postgres.running() as database, ExitStack() as stack:
             server = Server(self._folder, *self._gateways, database=database.new_database())
-            self._deploy(server, self._gateways, _BEFORE)
+            server.policy.write_text(_policy(self._gateways, _AFTER))
+            _restore(server, self._gateways)
             services = stack.enter_context(closing(Services.open(server.environment)))
             victim = stack.enter_context(server.start("worker"))
+            killer = threading.Thread(target=_kill_at_switch, args=[victim])
+            killer.start()
+            stack.callback(killer.join)
             stack.callback(victim.kill)
             eventually(lambda: queue.count_workers(services.database), "the worker is ready")
-            server.policy.write_text(_policy(self._gateways, _AFTER))
-            began = time.perf_counter()
-            with server.start("apply", "--yes", str(server.policy)) as apply:
-                assert victim.stderr
-                for line in victim.stderr:
-                    if line.endswith(": switch\n"):
-                        victim.kill()
-                apply.communicate()
-            return time.perf_counter() - began, self._lacking(self._gateways)
+            for _ in range(_ATTEMPTS):  # in a small fleet, `apply` may take every switch itself
+                began = time.perf_counter()
+                server.start("apply", "--yes", str(server.policy)).communicate()
+                if victim.poll() is not None:
+                    return time.perf_counter() - began, self._lacking(self._gateways)
+                _restore(server, self._gateways)
+        raise BenchError("the worker never took a switch, so it was not killed in one.")
+
+    def _timed(self, job: Callable[[], object], delay: float) -> Times:
+        for gateway in self._gateways:
+            gateway.relay.delay = delay
+        times = timed(self._gateways, job)
+        for gateway in self._gateways:
+            gateway.relay.delay = 0.0
+        return times
 
     def _lacking(self, gateways: Sequence[Gateway]) -> int:
         """Those that have not got the change, or would undo it."""
-        return sum(
-            digest != expected or gateway.snmp.get("palisadeConfirmState.0") != "confirmed"
-            for gateway, digest, expected in zip(
-                gateways, _digests(gateways), self._expected, strict=False
-            )
-        )
+        states = zip(_states(gateways), self._expected, strict=False)
+        return sum(state != expected for state, expected in states)
 
-    @staticmethod
-    def _deploy(
-        server: Server, gateways: Sequence[Gateway], rules: Sequence[workload.Rule]
-    ) -> None:
-        server.policy.write_text(_policy(gateways, rules))
-        server.apply()
+
+def _restore(server: Server, gateways: Sequence[Gateway]) -> None:
+    with closing(Services.open(server.environment)) as services:
+        if not services.apply(reader.parse(_policy(gateways, _BEFORE).encode(), "before")).ok:
+            raise BenchError("the first policy could not be deployed.")
+
+
+def _kill_at_switch(worker: subprocess.Popen[str]) -> None:
+    for line in worker.stderr or ():
+        if line.endswith(": switch\n"):
+            worker.kill()
 
 
 def _policy(gateways: Sequence[Gateway], rules: Sequence[workload.Rule]) -> str:
@@ -140,11 +156,9 @@ def _policy(gateways: Sequence[Gateway], rules: Sequence[workload.Rule]) -> str:
     return f"version: 1\ngateways:\n{''.join(lines)}policies:{rest}"
 
 
-def _digests(gateways: Sequence[Gateway]) -> list[object]:
-    return [gateway.snmp.get("palisadeDigest.0") for gateway in gateways]
-
-
-def _timed(job: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    job()
-    return time.perf_counter() - began
+def _states(gateways: Sequence[Gateway]) -> list[tuple[object, object]]:
+    """Each one's digest, and whether its confirm timer runs."""
+    return [
+        (each.snmp.get("palisadeDigest.0"), each.snmp.get("palisadeConfirmRemaining.0"))
+        for each in gateways
+    ]

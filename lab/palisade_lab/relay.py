@@ -17,6 +17,7 @@ class Relay:
 
     def __init__(self, manager: Node, target: tuple[str, int]) -> None:
         self.requests = self.octets = self.dropped = 0
+        self.delay = 0.0  # seconds added to each round trip
         self._lab = manager.lab
         self._to_drop = 0
         self._droppable: Callable[[bytes], bool] | None = None
@@ -48,7 +49,12 @@ class Relay:
         if self._to_drop and (self._droppable is None or self._droppable(datagram)):
             self._to_drop -= 1
             self.dropped += 1
-            return
+        elif self.delay:
+            threading.Timer(self.delay, self._deliver, (client, datagram)).start()
+        else:
+            self._deliver(client, datagram)
+
+    def _deliver(self, client: int, datagram: bytes) -> None:
         with contextlib.suppress(OSError):  # closed meanwhile
             self._socket.sendto(datagram, (LOOPBACK, client))
 

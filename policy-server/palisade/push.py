@@ -29,7 +29,7 @@ class Holding:
     rows: Rows
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Plan:
     held: Graph
     program: Program
@@ -93,7 +93,10 @@ class Push:
     If it stops at any point, the gateway enforces all of its old policy or all of the new.
     """
 
-    def __init__(self, holding: Holding, compile_: Compile, progress: Progress) -> None:
+    def __init__(
+        self, holding: Holding, compile_: Compile, progress: Progress, ready: Plan | None = None
+    ) -> None:
+        """A plan that is `ready` must have been made for the same rows."""
         self.head = holding.head
         self.rows = dict(holding.rows)
         self.rows_sent = self.pdus_sent = 0
@@ -104,7 +107,7 @@ class Push:
         self._total = 0
         self._reported = time.monotonic()
         self._in_flight: deque[tuple[asyncio.Task[None], Step]] = deque()
-        self._replan()
+        self._replan(ready)
 
     async def stage(self, agent: Agent) -> None:
         """Create the rows that nothing uses yet."""
@@ -115,8 +118,8 @@ class Push:
         timer = encode_value("palisadeConfirmTimeout", confirm_within) if confirm_within else b""
         await self._advance(agent, timer, only_quiet=False)
 
-    def _replan(self) -> None:
-        self.plan = plan(dict(self.rows), self._compile, self._pdu_size)
+    def _replan(self, ready: Plan | None = None) -> None:
+        self.plan = ready or plan(dict(self.rows), self._compile, self._pdu_size)
         self._quiet, self._rest = self.plan.split()
 
     async def _advance(self, agent: Agent, timer: bytes, *, only_quiet: bool) -> None:

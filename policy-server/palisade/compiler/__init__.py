@@ -16,7 +16,7 @@ from palisade.manifest import Manifest
 from palisade.policy.model import PolicyFile
 from palisade.rows import Rows
 
-__all__ = ["Keyring", "Program", "Renewal", "check_interfaces", "compile_gateway"]
+__all__ = ["Keyring", "Program", "Renewal", "check_interfaces", "compile_gateway", "likeness"]
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,14 @@ def compile_gateway(
     bind(pool, rules.places, interfaces or {}, held, renewal)
     tunnels = put_tunnels(pool, file, gateway, keyring)
     return Program(pool.rows, Manifest(rules.deployed, tunnels))
+
+
+def likeness(file: PolicyFile, gateway: str) -> tuple[str, ...] | None:
+    """Gateways of one likeness compile alike. Protect rules give each its own share, hence None."""
+    policies = list(file.policies_of(gateway))
+    if any(rule.protect for policy in policies for rule in policy.rules):
+        return None
+    return tuple(policy.name for policy in policies)
 
 
 def check_interfaces(file: PolicyFile, gateway: str, interfaces: Mapping[str, int]) -> None:

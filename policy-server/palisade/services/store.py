@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from sqlalchemy import delete, select, union_all, update
+from sqlalchemy import bindparam, delete, select, union_all, update
 
 from palisade.errors import PalisadeError, quote, suggest
 from palisade.manifest import Manifest
@@ -14,6 +14,10 @@ from palisade.services.vault import Vault
 from palisade.snmp.session import format_endpoint
 from palisade.snmp.usm import Credentials
 from palisade_db import Database, models
+
+_DEPLOYED = select(models.Deployment.rows, models.Deployment.manifest).filter_by(
+    gateway_id=bindparam("id"), digest=bindparam("digest")
+)
 
 
 @dataclass(frozen=True)
@@ -113,6 +117,13 @@ class Store:
             known = version, replace(self.manifest(gateway), rules=[])
             self._short_manifests[gateway.id] = known
         return known[1]
+
+    def deployed(self, gateway: Enrolled, digest: bytes) -> tuple[bytes, bytes] | None:
+        """Its rows and manifest as they are stored, if `digest` is that of its deployment."""
+        with self.database.transaction() as session:
+            found = session.connection().execute(_DEPLOYED, {"id": gateway.id, "digest": digest})
+            rows, manifest = found.first() or (None, None)
+        return (rows, manifest) if rows and manifest else None
 
     def recall_rows(self, gateway: Enrolled, digest: bytes) -> Rows | None:
         """The rows that the gateway holds when it reports `digest`, if they are known."""

@@ -1,6 +1,7 @@
 """Deploying a revision to the fleet. docs/deploying.md says what happens, and why.
 
 planning     one gateway's rows against a policy file
+changes      what that means, in the file's words
 ties         the tunnels that a change touches
 steps        what is done at one gateway: stage, switch, check, confirm, revert
 cohorts      which gateways switch together

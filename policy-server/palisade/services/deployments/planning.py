@@ -1,6 +1,6 @@
 """Comparing a policy file with what the gateways hold."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,19 +9,15 @@ from sqlalchemy.exc import IntegrityError
 
 from palisade import analysis, push
 from palisade.analysis.results import VerdictDiff
-from palisade.compiler import Program, Renewal, check_interfaces, compile_gateway
-from palisade.differ import script_rows
+from palisade.compiler import Program, Renewal, check_interfaces, compile_gateway, likeness
 from palisade.errors import InvalidError, PolicyError, Problem, quote, suggest
 from palisade.graph import Graph
-from palisade.manifest import DeployedRule, Manifest
 from palisade.policy.model import PolicyFile
-from palisade.rows import BINDINGS, ENDPOINTS, OWN_NAME, RULES, Key, Rows
-from palisade.sequences import longest_rising
 from palisade.services import drift, fleet, revisions
-from palisade.services.deployments import ties, vetting
+from palisade.services.deployments import changes, ties, vetting
 from palisade.services.deployments.options import Options
 from palisade.services.keys import Keys
-from palisade.services.reports import DeploymentReport, GatewayChange, RuleChange
+from palisade.services.reports import DeploymentReport, GatewayChange
 from palisade.services.status import boots_warning
 from palisade.services.store import Enrolled, Store
 from palisade.snmp.agent import Agent, Head
@@ -30,7 +26,7 @@ from palisade.snmp.errors import GatewayError
 Progress = Callable[[str, str], None]
 """Takes a gateway's name, and a few words on how its deployment goes."""
 
-_GROUP_COLUMNS = ("spdIngressPolicyGroupName", "spdEgressPolicyGroupName", "spdEndGroupName")
+_PRECEDENTS = 16
 
 
 @dataclass(frozen=True)
@@ -53,6 +49,8 @@ class Planner:
         if problems:
             raise PolicyError([*problems, *analysis.blockers(file)])
         self.gateways = {name: self._enrolled[name] for name in file.covered}
+        # Gateways that have the same rows and run the same rules are compiled once.
+        self._precedents: dict[Hashable, tuple[push.Plan, GatewayChange, list[ties.Tie]]] = {}
 
     def vet(self) -> tuple[Problem, ...]:
         """Raise what blocks a deployment, and return the warnings."""
@@ -65,7 +63,7 @@ class Planner:
             say = partial(progress, gateway.name)
             proposal = await self.propose(gateway, agent, await agent.head(), say, dry=True)
             plan = proposal.push.plan
-            if not _is_bound(plan.held.rows):
+            if not changes.is_bound(plan.held.rows):
                 enforced[gateway.name] = 0
             elif not plan.difference.changes:
                 del enforced[gateway.name]
@@ -78,8 +76,8 @@ class Planner:
 
         warnings, based_on = self.vet(), revisions.latest(self.store.database)
         enforced = {name: gateway.info.revision for name, gateway in self.gateways.items()}
-        changes = fleet.visit(list(self.gateways.values()), plan_one, failed)
-        return DeploymentReport(None, tuple(changes), warnings, self._verdicts(enforced), based_on)
+        found = fleet.visit(list(self.gateways.values()), plan_one, failed)
+        return DeploymentReport(None, tuple(found), warnings, self._verdicts(enforced), based_on)
 
     def _verdicts(self, enforced: dict[str, int | None]) -> VerdictDiff:
         """Takes the revision of each gateway that would change: 0 for none, None if unknown."""
@@ -97,32 +95,38 @@ class Planner:
         """Reads the gateway, and changes none of its rows. A `dry` proposal makes no key."""
         if not dry and await self._keys.prepare(gateway, agent, self.file):
             head = await agent.head()
-        before = await drift.read(self.store, gateway, agent, head, lambda: say("reading its rows"))
-        trial, unbound = self.options.tries(gateway), _bound_by_scripts(before)
-        if trial and unbound:
+        trial, interfaces = self.options.tries(gateway), await self._interfaces(gateway, agent)
+        compile_: push.Compile = partial(self._compile, gateway, interfaces)
+        compile_ = compile_ if dry else partial(self._store_keys, compile_)
+
+        kind = likeness(self.file, gateway.name)
+        stored = None if kind is None else self.store.deployed(gateway, head.digest)
+        case = stored and (kind, stored, trial, *interfaces.items())
+        if case and case in self._precedents:
+            plan, change, tied = self._precedents[case]
+            work = push.Push(push.Holding(head, plan.held.rows), compile_, say, plan)
+        else:
+            on_walk = partial(say, "reading its rows")
+            before = await drift.read(self.store, gateway, agent, head, on_walk)
+            work, deployed = push.Push(before, compile_, say), self.store.manifest(gateway)
+            tied = ties.find(work.plan, deployed.tunnels)
+            change = replace(
+                changes.describe(gateway.name, work.plan, deployed, tied),
+                differences=drift.differences(self.store, gateway, before),
+            )
+            if case and len(self._precedents) < _PRECEDENTS:
+                self._precedents[case] = work.plan, change, tied
+
+        if trial and change.unbound:
             raise GatewayError(
                 "it enforces a script's policy, and a trial would pass what that drops.\n"
                 "Apply without --trial, or run `palisade gateway release` first."
             )
-        compile_ = partial(self._compile, gateway, await self._interfaces(gateway, agent))
-        work = push.Push(before, compile_ if dry else partial(self._store_keys, compile_), say)
-        plan, deployed = work.plan, self.store.manifest(gateway)
-        manifest = plan.program.manifest
-
-        def is_rewritten(rule: DeployedRule) -> bool:
-            """Its words may stay while a network or a service that it names changes."""
-            keys = (Key(RULES, (name,)) for name in rule.rows)
-            return any(before.rows.get(key) != plan.program.rows[key] for key in keys)
-
-        tied = ties.find(plan, deployed.tunnels)
-        change = GatewayChange(
-            gateway.name,
-            warning=_warning(before.head, manifest) or boots_warning(gateway, agent),
-            rules=tuple(_rule_changes(deployed.rules, manifest.rules, is_rewritten)),
-            script_rows=tuple(map(str, script_rows(plan.held))),
-            unbound=unbound,
-            interrupted=tuple(str(tie) for tie in tied if tie.interrupted),
-            differences=drift.differences(self.store, gateway, before),
+        change = replace(
+            change,
+            name=gateway.name,
+            warning=changes.warning(head, work.plan.program.manifest)
+            or boots_warning(gateway, agent),
             trial=trial,
             ends_trial=gateway.info.trial and not trial,
         )
@@ -163,47 +167,3 @@ def _not_enrolled(file: PolicyFile, enrolled: dict[str, Enrolled]) -> Iterator[P
         if name not in enrolled:
             mend = suggest(name, spare, "Run `palisade gateway add NAME HOST --user USER`.")
             yield Problem(file.name, gateway.line, f"gateway {quote(name)} was never added.", mend)
-
-
-def _warning(head: Head, manifest: Manifest) -> str | None:
-    if manifest.tunnels and not head.ike_daemon:
-        return "its IKE daemon is absent, so protected traffic is dropped.\nStart strongSwan there."
-    if head.unconfirmed is None:
-        return "its agent has no confirm timer, so it cannot go back.\nUpgrade the agent."
-    return None
-
-
-def _is_bound(rows: Rows) -> bool:
-    return bool(rows[BINDINGS]) or any(key.table == ENDPOINTS for key in rows)
-
-
-def _bound_by_scripts(holding: push.Holding) -> tuple[str, ...]:
-    names = {
-        str(row[column])
-        for key, row in holding.rows.items()
-        if key == BINDINGS or key.table == ENDPOINTS
-        for column in _GROUP_COLUMNS
-        if column in row
-    }
-    return tuple(sorted(name for name in names if not OWN_NAME.fullmatch(name)))
-
-
-def _rule_changes(
-    old: list[DeployedRule], new: list[DeployedRule], is_rewritten: Callable[[DeployedRule], bool]
-) -> Iterator[RuleChange]:
-    gone = {(rule.policy, rule.name): (position, rule) for position, rule in enumerate(old)}
-    common = [gone[key][0] for rule in new if (key := (rule.policy, rule.name)) in gone]
-    in_order = {common[at] for at in longest_rising(common)}
-    for rule in new:
-        position, before = gone.pop((rule.policy, rule.name), (-1, None))
-        if before is None:
-            change = "added"
-        elif before != rule or is_rewritten(rule):
-            change = "changed"
-        elif position not in in_order:
-            change = "moved"
-        else:
-            continue
-        yield RuleChange(change, rule.policy, rule.name, rule.summary)
-    for _, rule in gone.values():
-        yield RuleChange("removed", rule.policy, rule.name, rule.summary)

@@ -7,9 +7,10 @@ needs is in its order, in the store, or on the gateway.
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import partial
+from weakref import WeakKeyDictionary
 
 from palisade.errors import quote
-from palisade.push import Push
+from palisade.push import Plan, Push
 from palisade.services import blobs, tunnels
 from palisade.services.deployments.planning import Planner, Progress, Proposal
 from palisade.services.deployments.ties import Tie
@@ -72,6 +73,7 @@ class Steps:
         self._visitor = Visitor()
         self._staged: dict[str, Push] = {}
         self._kept_rows = 0
+        self._blobs: WeakKeyDictionary[Plan, tuple[bytes, bytes]] = WeakKeyDictionary()
 
     async def take(self, name: str, order: Order) -> Result:
         gateway = self._planner.gateways[name]
@@ -95,7 +97,7 @@ class Steps:
         push, ties = proposal.push, proposal.ties
         if not push.plan.difference.changes:
             _require_enforcement(push.head)
-            return Result(head=push.head, change=proposal.change, record=_record(push, agent))
+            return Result(head=push.head, change=proposal.change, record=self._record(push, agent))
         if ties:
             # Going back cannot help a tunnel that was down before.
             down = await tunnels.down(agent) if any(tie.interrupted for tie in ties) else set()
@@ -132,7 +134,7 @@ class Steps:
         await push.finish(agent, None if push.head.unconfirmed is None else seconds)
         return Result(
             head=push.head,
-            record=_record(push, agent),
+            record=self._record(push, agent),
             rows=push.rows_sent - rows,
             pdus=push.pdus_sent - pdus,
         )
@@ -169,6 +171,13 @@ class Steps:
     async def _revert(self, gateway: Enrolled, agent: Agent, order: Order) -> Result:
         return Result(head=await _unwind(agent))
 
+    def _record(self, push: Push, agent: Agent) -> Record:
+        """Of a push that is finished. Gateways that share a plan end with the same rows."""
+        if push.plan not in self._blobs:
+            manifest = blobs.dump_manifest(push.plan.program.manifest)
+            self._blobs[push.plan] = blobs.dump_rows(push.rows), manifest
+        return Record(*self._blobs[push.plan], agent.boots)
+
     async def _propose(self, gateway: Enrolled, agent: Agent, head: Head) -> Proposal:
         say = partial(self._progress, gateway.name)
         return await self._planner.propose(gateway, agent, head, say)
@@ -204,8 +213,3 @@ def fault_of(head: Head) -> str | None:
 def _require_enforcement(head: Head) -> None:
     if fault := fault_of(head):
         raise GatewayError(fault)
-
-
-def _record(push: Push, agent: Agent) -> Record:
-    manifest = blobs.dump_manifest(push.plan.program.manifest)
-    return Record(blobs.dump_rows(push.rows), manifest, agent.boots)
