@@ -70,13 +70,13 @@ def test_a_gateway_that_stalls_during_a_set_is_waited_for(palisade, site, path):
             requests_since.append(datagram)
             if len(requests_since) == 1:
                 agent.signal(signal.SIGSTOP)
-            elif len(requests_since) == 4:
+            elif len(requests_since) == 5:  # five seconds on
                 agent.signal(signal.SIGCONT)
         return False
 
     path.lose = stall
     palisade.apply([WEB])
-    assert len(requests_since) > 4
+    assert len(requests_since) > 5
     assert serial(site) == before + 2
     assert_only_web(palisade, site)
 

@@ -102,7 +102,7 @@ def test_ends_that_cannot_agree_are_refused_before_any_push(palisade, fleet):
     assert (fleet.net["paris"].relay.requests, fleet.services.revisions()) == (requests, [])
 
 
-def test_a_tunnel_that_does_not_come_up_takes_both_ends_back(palisade, two_sites):
+def test_a_tunnel_that_does_not_come_up_takes_both_ends_back(palisade, two_sites, monkeypatch):
     net, router = two_sites, two_sites.nodes["internet"]
 
     def tunnel():
@@ -129,12 +129,13 @@ def test_a_tunnel_that_does_not_come_up_takes_both_ends_back(palisade, two_sites
     lighter = {"protections": {"strong": {"esp": "aes128gcm16"}}}
     plan = json.loads(palisade("plan", "--json", palisade.file([PAIR], BOTH, **lighter)).stdout)
     assert plan["gateways"][0]["interrupted"] == ["to oslo with strong"]
-    router.ip("rule add blackhole from 192.0.2.1 to 192.0.2.2")
-    options = ["--confirm-timeout=12"]
-    changes = palisade.apply([PAIR, NEW], BOTH, status=1, options=options, **lighter)
+    router.run("iptables-legacy -A FORWARD -j DROP")
+    with monkeypatch.context() as patch:
+        patch.setattr("palisade.services.deployments.options._TUNNEL_SECONDS", 2)
+        changes = palisade.apply([PAIR, NEW], BOTH, status=1, **lighter)
     assert phases(changes) == {"paris": "reverted", "oslo": "reverted"}
     assert 'the tunnel to "paris" did not come up' in changes["oslo"]["error"]
-    router.ip("rule delete blackhole from 192.0.2.1 to 192.0.2.2")
+    router.run("iptables-legacy -F")
     net.await_tunnel(DB)
     assert {sa["algorithms"] for sa in tunnel()["sas"]} == {"aes256gcm16"}
     assert net.verdict(LAN, FAR, "tcp/80") == "clear"

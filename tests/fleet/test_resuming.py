@@ -12,9 +12,11 @@ import pytest
 from palisade.rows import SECRET_COLUMN
 from palisade.services import Options, Services
 from palisade.services.deployments import queue, workers
+from palisade.services.deployments.conductor import Conductor
 from palisade.services.deployments.planning import Planner
 from palisade.services.deployments.service import quietly
 from palisade.services.deployments.steps import Order, Step, Steps
+from palisade_db import DatabaseError
 from palisade_lab import eventually, postgres
 
 from ..server.support import policy, rule
@@ -68,6 +70,23 @@ def test_a_server_that_is_killed_resumes(palisade, fleet, step, timers):
     with fleet.services.reconciler():
         eventually(lambda: fleet.services.deployments.get(2).state == "done", "it is resumed")
     assert_finished(palisade, fleet, BOTH)
+
+
+def test_a_server_that_dies_after_a_failed_check_does_not_go_on(palisade, fleet, monkeypatch):
+    def end_or_die(conductor, name, phase, error=None):
+        end(conductor, name, phase, error)
+        conductor._journal.flush()
+        raise DatabaseError("the server dies here")
+
+    palisade.apply([OLD], BOTH)
+    fleet.cut_off_by_switch("oslo")
+    end = Conductor._end
+    with monkeypatch.context() as patch:
+        patch.setattr(Conductor, "_end", end_or_die)
+        palisade("apply", "-y", "--canary=oslo", palisade.file([NEW], BOTH), status=1)
+    assert fleet.progress() == {"oslo": "reverted", "paris": "staged"}
+    fleet.services.reconciler().resume()
+    assert (fleet.progress()["paris"], fleet.passes("paris", 81)) == ("halted", False)
 
 
 def test_two_workers_give_a_tunnel_one_key(palisade, fleet):

@@ -33,6 +33,17 @@ def test_a_canary_that_fails_stops_the_rest_and_one_that_passes_leads_them(palis
     assert all(fleet.passes(name, 81) for name in FOUR)
 
 
+def test_gateways_that_look_alike_still_get_their_own_policies(palisade, fleet):
+    palisade.apply([OLD], FOUR)
+    policies = {
+        "main": {"gateways": ["paris", "oslo"], "rules": [OLD]},
+        "other": {"gateways": ["rome", "bern"], "rules": [NEW]},
+    }
+    palisade.apply([], FOUR, policies=policies)
+    assert [fleet.passes(name, 81) for name in FOUR] == [False, False, True, True]
+    assert {status["state"] for status in palisade.status().values()} == {"in sync"}
+
+
 def test_the_rest_deploy_and_can_be_watched_while_a_dead_gateway_times_out(palisade, fleet):
     palisade.apply([OLD], FOUR)
     fleet.paths["paris"].lose = lambda datagram, is_request: True

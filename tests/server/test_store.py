@@ -7,10 +7,12 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import select, text
+from sqlalchemy import create_engine, select, text
 
 from palisade.errors import PalisadeError
 from palisade.rows import SECRET_COLUMN
@@ -44,6 +46,27 @@ def test_the_migrations_build_exactly_the_models(store):
     assert ScriptDirectory(str(database.MIGRATIONS)).get_current_head() == database.SCHEMA
     with store.database.engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), models.Base.metadata) == []
+
+
+def test_a_store_from_before_authors_keeps_its_revisions_and_deployed_rows(environ, tmp_path):
+    url = environ.get("PALISADE_DATABASE_URL", f"sqlite:///{tmp_path}/old.db")
+    engine, config = create_engine(database._parse(url)), Config()
+    config.set_main_option("script_location", str(database.MIGRATIONS))
+    with engine.begin() as connection:
+        config.attributes["connection"] = connection
+        command.upgrade(config, "0002")
+        for values in (
+            "revisions VALUES (1, '2026-01-01', 'version: 1')",
+            "gateways VALUES (1, 'paris', '', 161, :blob, '', '', '', :blob, :blob, NULL)",
+            "deployments VALUES (1, 1, '2026-01-01', :blob, :blob)",
+            "snapshots VALUES (1, :blob, :blob)",
+        ):
+            connection.execute(text(f"INSERT INTO {values}"), {"blob": b"stored"})
+    engine.dispose()
+    with closing(Services.open(environ | {"PALISADE_DATABASE_URL": url})) as services:
+        assert (services.revision(1).source, services.revision(1).author) == ("version: 1", "")
+        with services.database.transaction() as session:
+            assert session.get(models.Deployment, 1).rows == b"stored"
 
 
 def test_a_newer_schema_is_refused_and_left_as_it_is(environ, store):

@@ -1,10 +1,10 @@
 """The order of a deployment's steps: all stage, and then cohorts switch, a wave at a time."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
-from palisade.errors import listing, quote
+from palisade.errors import some_of
 from palisade.services.deployments.cohorts import Cohort, Cohorts, Standing
 from palisade.services.deployments.journal import POSTPONED, Journal
 from palisade.services.deployments.planning import Planner, Progress
@@ -17,7 +17,7 @@ Take = Callable[[str, Order], Awaitable[Result]]
 
 _GROWTH = 10  # from one wave to the next
 _FLUSH_SECONDS = 0.5
-_NAMED = 3
+_STANDINGS = {Phase.DONE: Standing.READY, Phase.FAILED: Standing.UNFIT}
 
 
 class Conductor:
@@ -34,14 +34,16 @@ class Conductor:
         self._ready: list[Cohort] = []
         self._staging = set(due)
         self._news = asyncio.Event()
-        self._culprits: list[str] = []  # those that failed their check
         self._wave = max((each.wave for each in journal.gateways.values()), default=0)
-        # Gateways that come back late follow a revision that has proved itself.
-        self._may_halt = any(journal.gateways[name].phase not in POSTPONED for name in due)
+        # Later passes, which catch gateways up or mend them, follow a revision that has been tried.
+        self._may_halt = journal.is_first_pass
+        self._culprits: list[str] = []  # those that failed their check
         self._cohorts = Cohorts(journal.gateways)
-        for name in journal.gateways.keys() - due:
-            done = journal.gateways[name].phase is Phase.DONE
-            self._cohorts.settle(name, Standing.READY if done else Standing.ABSENT)
+        for name in sorted(journal.gateways.keys() - due):
+            phase = journal.gateways[name].phase
+            self._cohorts.settle(name, _STANDINGS.get(phase, Standing.ABSENT))
+            if phase is Phase.REVERTED:
+                self._culprits.append(name)
 
     async def run(self, take: Take) -> None:
         self._take = take
@@ -79,7 +81,9 @@ class Conductor:
         """A wave takes what is ready, so the time-out of a dead gateway delays only its cohort."""
         size = 1
         canaries = self.changes.keys() & self._options.canaries if self._may_halt else set()
-        if canaries:
+        if self._culprits:  # a conductor died before it could halt: take back what it had begun
+            await self._gather(lambda: False)
+        elif canaries:
             await self._run_canaries(canaries)
             size = _GROWTH
         while not (self._culprits and self._may_halt):
@@ -92,7 +96,7 @@ class Conductor:
                 room -= len(wave[-1].members)
             if await self._run_wave(wave):
                 size = min(size * _GROWTH, self._options.wave_size)
-        cause = f"the deployment stopped, since {_some(self._culprits)} failed."
+        cause = f"the deployment stopped, since {some_of(sorted(set(self._culprits)))} failed."
         for name, change in self.changes.items():
             if change.phase is None or change.phase in POSTPONED:
                 self._end(name, Phase.HALTED, f"{cause}\nMend that and apply again, or roll back.")
@@ -123,11 +127,11 @@ class Conductor:
             self._ready.append(cohort)
         for name in cohort.members:
             if not cohort.may_switch:
-                cause = f"it keeps its policy until {_some(cohort.missing)} can switch with it."
+                cause = f"it keeps its policy until {some_of(cohort.missing)} can switch with it."
                 self._end(name, Phase.HELD, f"{cause}\n--force switches it all the same.")
             elif left := sorted({tie.peer for tie in self._ties[name]} & set(cohort.missing)):
                 warning = (
-                    f"it switches without {_some(left)}, so traffic between them may be dropped.\n"
+                    f"it switches without {some_of(left)}, so traffic between them may be dropped.\n"
                     "That ends when they catch up."
                 )
                 self._warn(name, warning)
@@ -157,7 +161,8 @@ class Conductor:
                 self._end(name, Phase.OFFLINE, f"it could not be confirmed: {result.error}")
             else:
                 self._culprits.append(name)
-                self._end(name, Phase.REVERTED, f"it could not be confirmed: {result.error}")
+                cause = "it goes back by itself, unless the confirmation reached it"
+                self._end(name, Phase.REVERTED, f"{cause}: {result.error}")
         return any(self.changes[name].phase is Phase.DONE for name in members)
 
     def _failures(self, members: Sequence[str]) -> dict[str, str]:
@@ -177,7 +182,7 @@ class Conductor:
             if (head := switched[name].head) and head.unconfirmed is None:
                 fate = "its agent is too old to go back"
             if name not in failures:
-                cause = f"{fate}, since {_some(sorted(failures))} failed."
+                cause = f"{fate}, since {some_of(sorted(failures))} failed."
                 self._end(name, Phase.REVERTED, f"{cause}\nMend that, and apply again.")
             elif switched[name].error and name not in silent:  # a refusal harms no other cohort
                 self._end(name, Phase.FAILED, failures[name])
@@ -240,9 +245,3 @@ class Conductor:
         change = self.changes[name] = replace(self.changes[name], phase=phase, error=error)
         self._journal.note(name, phase=phase, detail=error or "", rows=change.rows)
         self._progress(name, phase)
-
-
-def _some(names: Iterable[str]) -> str:
-    quoted = list(map(quote, dict.fromkeys(names)))
-    rest = len(quoted) - _NAMED
-    return listing([*quoted[:_NAMED], f"{rest:,} more"] if rest > 0 else quoted)

@@ -100,7 +100,7 @@ def setbacks(database: Database) -> dict[str, str]:
         .where(Progress.run_id == _LATEST, Progress.phase.not_in([*UNDER_WAY, Phase.DONE]))
     )
     with database.transaction() as session:
-        return {name: f"Then ({phase}): {why}" for name, phase, why in session.execute(query)}
+        return {name: f"{phase.title()}: {why}" for name, phase, why in session.execute(query)}
 
 
 def _read(database: Database, query: Select[tuple[Run]]) -> list[Entry]:
@@ -134,6 +134,7 @@ class Journal:
 
     def __init__(self, database: Database, status: DeploymentStatus, ids: dict[str, int]) -> None:
         self.gateways = {each.name: each for each in status.gateways}
+        self.is_first_pass = status.finished_at is None
         self._database, self._status, self._ids = database, status, ids
         self._changed: set[str] = set()
         self._deployed: list[dict[str, Any]] = []

@@ -101,21 +101,22 @@ class Reconciler:
             ]
             if due and entry.status.state is not DeploymentState.RUNNING:
                 with suppress(_BusyError), self._database.lock("deployment", _give_way):
-                    with self._database.lock("revision"):
-                        if journal.recent(self._database, 1) == [entry]:
-                            journal.reopen(self._database, entry.status, due)
-                    self._deployments.resume()
+                    if self._reopen(entry, due):
+                        self._deployments.resume()
 
     def _repair(self, entry: Entry, returned: Sequence[str], digests: dict[str, bytes]) -> None:
-        # With this lock, no later deployment can be stored between the look and the reopening.
-        with self._database.lock("revision"):
-            if journal.recent(self._database, 1) != [entry]:
-                return
-            if drifted := self._drifted(entry, digests):
-                journal.reopen(self._database, entry.status, drifted)
-        for gateway in drifted:
-            self._deployments.audit.record("drift mend", gateway.name)
+        drifted = self._drifted(entry, digests)
+        if drifted and self._reopen(entry, drifted):
+            for gateway in drifted:
+                self._deployments.audit.record("drift mend", gateway.name)
         self._deployments.resume(returned)
+
+    def _reopen(self, entry: Entry, gateways: Sequence[Enrolled]) -> bool:
+        """Unless the deployment has moved on. The lock keeps a later one from being stored."""
+        with self._database.lock("revision"):
+            if unchanged := journal.recent(self._database, 1) == [entry]:
+                journal.reopen(self._database, entry.status, gateways)
+        return unchanged
 
     def _digests(self, names: Sequence[str]) -> dict[str, bytes]:
         """Of those that answer."""
