@@ -1,10 +1,10 @@
 """The order of a deployment's steps: all stage, and then cohorts switch, a wave at a time."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
 
-from palisade.errors import some_of
+from palisade.errors import quote, some_of
 from palisade.services.deployments.cohorts import Cohort, Cohorts, Standing
 from palisade.services.deployments.journal import POSTPONED, Journal
 from palisade.services.deployments.planning import Planner, Progress
@@ -96,7 +96,7 @@ class Conductor:
                 room -= len(wave[-1].members)
             if await self._run_wave(wave):
                 size = min(size * _GROWTH, self._options.wave_size)
-        cause = f"the deployment stopped, since {some_of(sorted(set(self._culprits)))} failed."
+        cause = f"the deployment stopped, since {_some(self._culprits)} failed."
         for name, change in self.changes.items():
             if change.phase is None or change.phase in POSTPONED:
                 self._end(name, Phase.HALTED, f"{cause}\nMend that and apply again, or roll back.")
@@ -127,11 +127,11 @@ class Conductor:
             self._ready.append(cohort)
         for name in cohort.members:
             if not cohort.may_switch:
-                cause = f"it keeps its policy until {some_of(cohort.missing)} can switch with it."
+                cause = f"it keeps its policy until {_some(cohort.missing)} can switch with it."
                 self._end(name, Phase.HELD, f"{cause}\n--force switches it all the same.")
             elif left := sorted({tie.peer for tie in self._ties[name]} & set(cohort.missing)):
                 warning = (
-                    f"it switches without {some_of(left)}, so traffic between them may be dropped.\n"
+                    f"it switches without {_some(left)}, so traffic between them may be dropped.\n"
                     "That ends when they catch up."
                 )
                 self._warn(name, warning)
@@ -182,7 +182,7 @@ class Conductor:
             if (head := switched[name].head) and head.unconfirmed is None:
                 fate = "its agent is too old to go back"
             if name not in failures:
-                cause = f"{fate}, since {some_of(sorted(failures))} failed."
+                cause = f"{fate}, since {_some(failures)} failed."
                 self._end(name, Phase.REVERTED, f"{cause}\nMend that, and apply again.")
             elif switched[name].error and name not in silent:  # a refusal harms no other cohort
                 self._end(name, Phase.FAILED, failures[name])
@@ -245,3 +245,7 @@ class Conductor:
         change = self.changes[name] = replace(self.changes[name], phase=phase, error=error)
         self._journal.note(name, phase=phase, detail=error or "", rows=change.rows)
         self._progress(name, phase)
+
+
+def _some(names: Iterable[str]) -> str:
+    return some_of([quote(name) for name in sorted(set(names))])
