@@ -20,6 +20,7 @@ from palisade.snmp.varbinds import encode_index, encode_value
 COMMANDS = ("initiate", "rekey", "clear")
 
 _TABLE = "palisadeTunnelTable"
+_CHILD_COLUMNS = "palisadeChildSaTunnel", "palisadeChildSaState"
 _COMMANDS_PER_PDU = 25  # few enough for the smallest PDU
 _POLL_SECONDS = 0.2
 
@@ -69,12 +70,18 @@ async def bring_up(agent: Agent, actions: Collection[str], seconds: float) -> di
     """Start the negotiated tunnels of `actions`. Returns why each that is not up in time is not."""
 
     async def lagging() -> dict[Key, dict[str, Any]]:
+        """A tunnel still reads as up while the peer fails to answer the closing of its old SAs."""
+        children = await agent.table("palisadeChildSaTable", *_CHILD_COLUMNS)
+        tunnel, state = _CHILD_COLUMNS
+        sound = {
+            row[tunnel] for row in children.values() if row[state] in ("installed", "rekeying")
+        }
         return {
             key: row
             for key, row in (await _read(agent)).items()
             if row["Action"] in actions
             and row["Kind"] == "negotiated"
-            and row["State"] not in ("up", "degraded")
+            and not (row["State"] in ("up", "degraded") and key.instance[0] in sound)
         }
 
     deadline = time.monotonic() + seconds

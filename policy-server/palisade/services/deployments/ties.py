@@ -12,6 +12,7 @@ from palisade.push import Plan
 from palisade.rows import RULES, SECRET_COLUMN, Key, Row, Rows
 
 _STATIC = "ipsaSaPreconfiguredActionTable"
+_UNREADABLE: Row = {SECRET_COLUMN: b"", "ipsaCredSegValue": b""}
 _CRLS = "ipiaCredMngCRLTable"
 _IDENTITIES = "ipiaIkeIdentityTable"
 
@@ -101,4 +102,4 @@ def _halves(graph: Graph, tunnels: Mapping[str, DeployedTunnel]) -> defaultdict[
 
 
 def _keyless(rows: Rows) -> dict[Key, Row]:
-    return {key: row | {SECRET_COLUMN: b""} for key, row in rows.items()}
+    return {key: row | _UNREADABLE for key, row in rows.items()}
