@@ -30,6 +30,7 @@ lint: setup-dev build
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	shellcheck $(SCRIPTS)
 	@echo clang-format; clang-format --dry-run --Werror $(C_FILES)
 	@echo clang-tidy; echo $(AGENT_SOURCES) | xargs -n 4 -P "$$(nproc)" clang-tidy --quiet -p build
