@@ -64,7 +64,7 @@ class Visitor:
             began, answer = time.perf_counter(), self.get(path)
             if answer.headers["Content-Type"].startswith("text/html"):
                 self.slowest_first = max(self.slowest_first, 1000 * (time.perf_counter() - began))
-                pages[path] = rule.rule
+                pages[path] = re.sub(r"<(?:[^>]*:)?(\w+)>", lambda part: part[1].upper(), rule.rule)
                 fresh = [link for link in _links(path, answer.text) if link not in seen]
                 seen.update(fresh)
                 waiting += fresh

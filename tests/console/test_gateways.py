@@ -70,6 +70,9 @@ def test_gateway_from_enrolment_to_removal(admin, site, services, tmp_path):
     paris.snmp.create(member(bound, 0, rule("by-hand", match(service="tcp/25"), DROP)))
     admin.await_words("/gateways/paris", "Drift .*by-hand.* Added .* Drifted from its revision")
 
+    admin.submit("/gateways/paris/deploy-again")
+    admin.await_words("/gateways/paris", "paris In sync .* Deployed to 1 gateway")
+
     admin.submit("/gateways/paris/release")
     admin.await_words("/gateways/paris", "paris Unmanaged .* Released paris")
     assert site.verdict(*telnet) == "clear"

@@ -15,7 +15,7 @@ VIEWERS_FORMS = {
     *("access.sign_out", "account.change_password", "account.sign_out_others"),
     *("tokens.index", "tokens.revoke"),
 }
-ADMINISTRATORS_ONLY = ("/users", "/audit", "/enrol")
+ADMINISTRATORS_ONLY = ("/users", "/audit", "/enrol", "/keys")
 
 
 def requests(app):

@@ -46,7 +46,7 @@ def show(name: str) -> ResponseReturnValue:
         tunnels=tunnels[:SHOWN],
         tunnel_count=len(tunnels),
         differences=paginate(reading.status.differences if reading.status else ()),
-        certificate=services().keys.certificates.in_use().get(name),
+        certificate=console().monitor.certificates().get(name),
         chart=traffic_chart(name),
         events=services().history.events(gateway=name, limit=SHOWN)[0],
     )

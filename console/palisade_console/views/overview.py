@@ -23,7 +23,6 @@ def index() -> ResponseReturnValue:
     drawn = figures(readings, tunnels)
     on_map = {node.name for figure in drawn for node in figure.nodes}
     revisions = [reading.gateway.revision for reading in readings if reading.gateway.revision]
-    certificates = services().keys.certificates.in_use()
     return render_template(
         "fleet/overview.html",
         readings=readings,
@@ -33,7 +32,7 @@ def index() -> ResponseReturnValue:
         troubled_tunnels=[tunnel for tunnel in tunnels[:SHOWN] if tunnel.troubled],
         revision=max(revisions, default=None),
         revisions=Counter(revisions),
-        certificates=Counter(str(each.validity) for each in certificates.values()),
+        certificates=Counter(str(each.validity) for each in monitor.certificates().values()),
         figures=drawn,
         apart=[reading for reading in readings if reading.gateway.name not in on_map],
         events=services().history.events(limit=SHOWN)[0],

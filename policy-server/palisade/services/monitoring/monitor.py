@@ -8,6 +8,8 @@ from datetime import datetime, timedelta
 from typing import Protocol, Self
 
 from palisade.errors import PalisadeError
+from palisade.services.certificates.service import CertificateInfo
+from palisade.services.key_care import KeyCare
 from palisade.services.monitoring import events
 from palisade.services.monitoring.history import History
 from palisade.services.monitoring.hits import Hits, RuleKey
@@ -29,6 +31,9 @@ _PAUSES_BETWEEN_PRUNINGS = 200
 
 
 class Fleet(Protocol):
+    @property
+    def keys(self) -> KeyCare: ...
+
     def gateways(self) -> list[GatewayInfo]: ...
 
     def statuses(self, names: Iterable[str], *, rules: bool) -> list[GatewayStatus]: ...
@@ -46,6 +51,7 @@ class Monitor:
         self._counted_at: dict[str, float] = {}
         self._meter, self._hits = Meter(), Hits()
         self._paired: tuple[object, list[Tunnel]] = None, []
+        self._certificates: Mapping[str, CertificateInfo] = {}
         self._pollers: dict[str, Poller] = {}
 
     def __enter__(self) -> Self:
@@ -106,6 +112,10 @@ class Monitor:
             if gateway in (tunnel.near.gateway, tunnel.near.status.peer)
         ]
 
+    def certificates(self) -> Mapping[str, CertificateInfo]:
+        """Those in use, by their gateways' names."""
+        return self._certificates
+
     def hits(self) -> Mapping[RuleKey, int]:
         """The packets that each rule has decided on all gateways. One with none is left out."""
         return self._hits.total
@@ -128,6 +138,7 @@ class Monitor:
 
     def _poll_fleet(self) -> None:
         self.list_gateways()
+        self._certificates = self._fleet.keys.certificates.in_use()
         names = self._names(lambda reading: not reading.silent)
         for first in range(0, len(names), _ASKED_AT_ONCE):
             self._ask(names[first : first + _ASKED_AT_ONCE])
