@@ -14,6 +14,7 @@ import axe_selenium_python
 import pytest
 from argon2 import PasswordHasher, profiles
 from flask.testing import FlaskClient
+from jinja2 import FileSystemBytecodeCache
 from selenium import webdriver
 from selenium.webdriver.common.by import By
 from werkzeug.serving import make_server
@@ -157,10 +158,16 @@ def settings():
     return {}
 
 
+@pytest.fixture(scope="session")
+def compiled_templates(tmp_path_factory):
+    return FileSystemBytecodeCache(str(tmp_path_factory.mktemp("templates")))
+
+
 @pytest.fixture
-def app(services, settings, monkeypatch):
+def app(services, settings, compiled_templates, monkeypatch):
     monkeypatch.setattr(monitor, "PAUSE_SECONDS", 0.05)
     app = create_app(services, settings)
+    app.jinja_env.bytecode_cache = compiled_templates
     app.test_client_class = Visitor
     with services.monitor:
         yield app

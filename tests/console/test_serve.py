@@ -10,6 +10,7 @@ import pytest
 import requests
 
 from palisade.errors import PalisadeError
+from palisade.services.deployments.reconciler import Reconciler
 from palisade_console import serving
 
 
@@ -43,6 +44,21 @@ def test_command_serves_and_believes_a_local_proxy(server, http):
     assert http.get(f"{server.url}health").json() == {"status": "ok"}
     answer = http.get(f"{server.url}setup", headers={"X-Forwarded-Proto": "https"})
     assert "Secure" in answer.headers["Set-Cookie"].split("; ")
+
+
+def test_reconciler_and_monitor_work_while_it_serves(services, monkeypatch):
+    patrolled, watching = threading.Event(), []
+
+    def serve_briefly(_server):
+        watching.append(patrolled.wait(10) and services.monitor.working)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Reconciler, "patrol", lambda _self: patrolled.set())
+    monkeypatch.setattr(serving.wsgi.Server, "serve", serve_briefly)
+    monkeypatch.setattr(serving.signal, "signal", lambda *_: None)  # these two would outlast it
+    monkeypatch.setattr(serving.sys, "setswitchinterval", lambda _: None)
+    serving.serve(services, "127.0.0.1", 0)
+    assert watching == [True]
 
 
 def test_tls_makes_cookies_secure_and_a_silent_client_holds_nobody_up(app, tls, http):
