@@ -64,12 +64,13 @@ class Tasks:
         return next((task for task in kept if task.id == task_id), None)
 
     def shown(self, subject: str) -> list[Task]:
-        """Those under way, and the latest if it has just ended."""
+        """Those under way, the latest if it has just ended, and failures not tried again."""
         tasks = [task for task in self._tasks if task.subject == subject]
         return [
             task
-            for task in tasks
-            if task.ended is None or (task is tasks[-1] and task.within(_SHOWN_SECONDS[task.tone]))
+            for task in {task.doing: task for task in tasks}.values()
+            if task.within(_SHOWN_SECONDS.get(task.tone, 0))
+            and (task.tone != "good" or task is tasks[-1])
         ]
 
     def _run(self, task: Task, job: Callable[[], str]) -> None:

@@ -35,6 +35,12 @@ def test_secret_goes_in_and_never_comes_out(admin):
         assert secret not in admin.get(page).text
 
 
+def test_failure_stays_in_view_beside_a_later_task(admin):
+    for name in "paris", "oslo":
+        admin.submit(f"/keys/certificates/{name}/renew")
+    admin.await_words("/keys", 'No gateway is named "paris".* No gateway is named "oslo"')
+
+
 def test_administrator_renews_revokes_rotates_and_reveals(admin, clear_sites, services):
     for name, each in clear_sites.gateways.items():
         login = Login(each.user, each.auth_pass.encode(), each.priv_pass.encode())
