@@ -102,7 +102,7 @@ _LABELS = {
     "ah": "AH",
     "at": "Time",
     "auth": "Authentication",
-    "bytes": "Octets",
+    "bytes": "Their value",
     "bytes.at": "Octets at offset",
     "ca": "CA certificate",
     "df": "Don't-fragment bit",
@@ -120,6 +120,7 @@ _LABELS = {
     "via": "Topology",
     "with": "Protection",
 }
+_RARE = ("flow_label", "bytes", "ipso", "any_of", "all_of")  # they come last
 _OPTION_LABELS = {"psk": "Pre-shared key", "static": "Static keys"}
 _CONTROLS = {"word": Control.WORD, "flag": Control.FLAG}  # all else is a list
 
@@ -171,7 +172,7 @@ def _fields(
     found = {each.key: each for key in keys if key != "name" for each in _of_key(key, keys[key])}
     for key, special in {**listed, **shown}.items():
         found[key] = replace(found[key], **{"listed": key in listed, "extra": False, **special})
-    return tuple(found.values())
+    return tuple(sorted(found.values(), key=lambda each: each.key.partition(".")[0] in _RARE))
 
 
 def _members(hint: str, options: tuple[tuple[str, str], ...] = ()) -> tuple[Field, ...]:

@@ -69,14 +69,13 @@ class Form:
         return {key: value for key, value in self.given.items() if key not in shown}
 
     @property
-    def has_extras(self) -> bool:
-        return any(self.texts[each.key] for each in self.fields if each.extra)
-
-    @property
     def status(self) -> HTTPStatus:
         if self.conflict:
             return HTTPStatus.CONFLICT
         return HTTPStatus.UNPROCESSABLE_ENTITY if self.errors else HTTPStatus.OK
+
+    def extras(self, *, filled: bool) -> list[Field]:
+        return [each for each in self.fields if each.extra and bool(self.texts[each.key]) == filled]
 
     def refuse(self, error: InvalidError | PolicyError) -> None:
         self.conflict = isinstance(error, ConflictError)
