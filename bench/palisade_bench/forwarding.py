@@ -1,64 +1,123 @@
-"""What a forwarded packet costs under one rule and under many, beside a linear iptables list."""
+"""What a forwarded packet costs: under one rule, under many, and without Palisade."""
 
-import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from palisade_bench import workload
+from palisade_bench import classbench, workload
 from palisade_bench.backends import Backend
 from palisade_bench.results import BenchError, Measure, Target, interleave, ratios
+from palisade_bench.route import FLOWS, PACKETS, Route, compile_source
 from palisade_bench.server import Server
 from palisade_bench.workload import Rule
-from palisade_lab import Gateway, Lab, Node, sites
+from palisade_lab import Gateway, Lab, sites
 
-FLOWS = 4096
-PACKETS = 2 * FLOWS
 SLOW_PACKETS = 256  # for the long list, where one can take a millisecond
-SOURCE_INTERFACE = "palisade-bench"  # the only one that packet_source.c sends through
+
+# No hook leads to this chain. It only makes the kernel track connections.
+TRACKING = "table ip tracking { chain unused { ct state new; }; }\n"
 
 
 def measure(
     lab: Lab, backend: Backend, rules: Sequence[Rule], rounds: int, scratch: Path
 ) -> list[Measure]:
-    policies = {"tree-one": (), "tree-many": rules, "list-one": (), "list-many": rules}
-    source = lab.install(compile_source(scratch))
-    plain = ["list-one", "list-many"]
-    with sites(lab, *policies, plain=plain, agent_options=backend.agent_options) as net:
-        routes = {}
-        for site, (name, policy) in enumerate(policies.items(), start=1):
-            _enforce(net[name], backend, site, policy, scratch)
-            packets = SLOW_PACKETS if name == "list-many" else PACKETS
-            routes[name] = Route(source, net[name], site, net.nodes["internet"], packets)
-            routes[name].prepare(workload.near_misses(rules, packets // 2))
-            if policy:
-                routes[name].confirm_drops(policy[:: max(1, len(policy) // FLOWS)])
-        costs = interleave({name: route.cost for name, route in routes.items()}, rounds)
-
+    policies = {"tree-one": (), "tree-many": rules, "list-one": (), "list-many": rules, "bare": ()}
+    costs = _costs(lab, backend, policies, rules, rounds, scratch)
     many = f"{len(rules):,} rules"
     return [
+        Measure("packet.bare", "Packet with only connection tracking", "µs", costs["bare"]),
         Measure("packet.one", "Packet under 1 rule", "µs", costs["tree-one"]),
+        _ratio("packet.overhead", "1 rule / none", costs["tree-one"], costs["bare"], 1.15),
         Measure("packet.many", f"Packet under {many}", "µs", costs["tree-many"]),
-        Measure(
-            "packet.ratio",
-            f"  {many} / 1 rule",
-            "x",
-            ratios(costs["tree-many"], costs["tree-one"]),
-            Target("<=", 1.3),
-        ),
+        _ratio("packet.ratio", f"{many} / 1 rule", costs["tree-many"], costs["tree-one"], 1.3),
         Measure("linear.one", f"Linear {backend.iptables}, 1 rule", "µs", costs["list-one"]),
         Measure("linear.many", f"Linear {backend.iptables}, {many}", "µs", costs["list-many"]),
-        Measure(
-            "linear.ratio", f"  {many} / 1 rule", "x", ratios(costs["list-many"], costs["list-one"])
-        ),
+        _ratio("linear.ratio", f"{many} / 1 rule", costs["list-many"], costs["list-one"]),
     ]
 
 
-def compile_source(directory: Path) -> Path:
-    program = directory / "packet-source"
-    source = Path(__file__).with_name("packet_source.c")
-    subprocess.run(["cc", "-std=gnu11", "-O2", "-Wall", "-o", program, source], check=True)
-    return program
+def measure_large(
+    lab: Lab, backend: Backend, rules: Sequence[Rule], rounds: int, scratch: Path
+) -> list[Measure]:
+    """The policy is `rules` and the one that accepts the rest."""
+    costs = _costs(lab, backend, {"tree-one": (), "tree-many": rules}, rules, rounds, scratch)
+    many = f"{len(rules) + 1:,} rules"
+    return [
+        Measure("large.many", f"Packet under {many}", "µs", costs["tree-many"]),
+        _ratio("large.ratio", f"{many} / 1 rule", costs["tree-many"], costs["tree-one"], 1.5),
+    ]
+
+
+def measure_classbench(
+    lab: Lab, backend: Backend, sets: Sequence[Path], rounds: int, scratch: Path
+) -> list[Measure]:
+    """Each set beside one rule, both with the packets that the set accepts."""
+    source = lab.install(compile_source(scratch))
+    measures = []
+    for path in sets:
+        accepted, dropped = classbench.draw(classbench.read(path), FLOWS)
+        with sites(lab, "one", "many", agent_options=backend.agent_options) as net:
+            _enforce(net["one"], backend, 1, (), scratch)
+            server = Server(Path(tempfile.mkdtemp(dir=scratch)), net["many"])
+            server.import_classbench(path)
+            server.apply()
+            routes = {
+                name: Route(source, gateway, net.nodes["internet"])
+                for name, gateway in net.gateways.items()
+            }
+            routes["many"].confirm_drops(dropped)
+            for route in routes.values():
+                route.prepare(accepted)
+            costs = interleave({name: route.cost for name, route in routes.items()}, rounds)
+        key = f"classbench.{path.name}"
+        measures += [
+            Measure(key, f"Packet under {path.name}", "µs", costs["many"]),
+            _ratio(f"{key}.ratio", f"{path.name} / 1 rule", costs["many"], costs["one"], 1.6),
+        ]
+    return measures
+
+
+def _ratio(
+    key: str, title: str, top: Sequence[float], bottom: Sequence[float], most: float | None = None
+) -> Measure:
+    return Measure(
+        key, f"  {title}", "x", ratios(top, bottom), Target("<=", most) if most else None
+    )
+
+
+def _costs(
+    lab: Lab,
+    backend: Backend,
+    policies: dict[str, Sequence[Rule]],
+    missed: Sequence[Rule],
+    rounds: int,
+    scratch: Path,
+) -> dict[str, list[float]]:
+    """A gateway for each policy, all with packets that nearly match the `missed` rules."""
+    source = lab.install(compile_source(scratch))
+    plain = [name for name in policies if not name.startswith("tree")]
+    with sites(lab, *policies, plain=plain, agent_options=backend.agent_options) as net:
+        for site, (name, policy) in enumerate(policies.items(), start=1):
+            if name == "bare":
+                net[name].run("nft -f -", TRACKING)
+            else:
+                _enforce(net[name], backend, site, policy, scratch)
+        routes = {}
+        for site, (name, policy) in enumerate(policies.items(), start=1):
+            packets = SLOW_PACKETS if name == "list-many" else PACKETS
+            routes[name] = Route(source, net[name], net.nodes["internet"], packets)
+            routes[name].prepare(workload.packets(workload.near_misses(missed, packets // 2), site))
+            if policy:
+                matched = policy[:: max(1, len(policy) // FLOWS)]
+                routes[name].confirm_drops(workload.packets(matched, site))
+        if "bare" in policies:
+            _confirm_tracking(net["bare"])
+        return interleave({name: route.cost for name, route in routes.items()}, rounds)
+
+
+def _confirm_tracking(gateway: Gateway) -> None:
+    if int(gateway.read("/proc/sys/net/netfilter/nf_conntrack_count")) == 0:
+        raise BenchError(f"{gateway.name} does not track connections.")
 
 
 def _enforce(
@@ -71,44 +130,3 @@ def _enforce(
         server.apply()
     else:
         gateway.run(f"{backend.iptables}-restore", workload.iptables_file(site, rules))
-
-
-class Route:
-    """From a site's host, through its gateway, to a sink that counts packets and discards them."""
-
-    def __init__(
-        self, source: str, gateway: Gateway, site: int, sink: Node, packets: int = PACKETS
-    ) -> None:
-        self._source, self._gateway, self._site, self._sink = source, gateway, site, sink
-        self._packets = packets
-        self._flows = ""
-        gateway.host.ip(f"link property add dev eth0 altname {SOURCE_INTERFACE}")
-        sink.run(f"iptables-legacy -t raw -A PREROUTING -i {gateway.name} -p udp -j DROP")
-
-    def prepare(self, targets: Sequence[Rule]) -> None:
-        """Chooses the flows, and lets neighbour discovery and connection tracking learn them."""
-        self._flows = workload.flow_lines(targets, self._site)
-        self._gateway.host.run([self._source, str(self._packets // 2)], self._flows)
-
-    def cost(self) -> float:
-        """Microseconds for each packet."""
-        return self._send(self._flows, expected=self._packets) / 1000
-
-    def confirm_drops(self, rules: Sequence[Rule]) -> None:
-        """Shows that the rules are in force: packets that do match them must not arrive."""
-        self._send(workload.flow_lines(rules, self._site), expected=0)
-
-    def _send(self, flows: str, expected: int) -> float:
-        before = self._arrivals()
-        nanoseconds = float(self._gateway.host.run([self._source, str(self._packets)], flows))
-        arrived = self._arrivals() - before
-        if arrived != expected:
-            raise BenchError(
-                f"{self._gateway.name} forwarded {arrived} of {self._packets} packets, "
-                f"not {expected}."
-            )
-        return nanoseconds
-
-    def _arrivals(self) -> int:
-        lines = self._sink.run("iptables-legacy -t raw -L PREROUTING -nvx").splitlines()
-        return next(int(line.split()[0]) for line in lines if self._gateway.name in line.split())

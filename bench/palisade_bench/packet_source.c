@@ -1,6 +1,6 @@
-/* Sends a bounded number of small UDP packets, and prints what one costs, in nanoseconds.
+/* Sends a bounded number of small packets, and prints what one costs, in nanoseconds.
  *
- *   packet-source COUNT < FLOWS        a line is: SOURCE DESTINATION SOURCE-PORT DESTINATION-PORT
+ *   packet-source COUNT < FLOWS        a line is: SOURCE DESTINATION PROTOCOL SOURCE-PORT PORT
  *
  * Over veth, a packet crosses the gateway and reaches the far end within the sender's system call,
  * so the time that sending takes is the time of the whole path. The result is the median of many
@@ -10,55 +10,93 @@
 #include <arpa/inet.h>
 #include <err.h>
 #include <netinet/ip.h>
+#include <netinet/ip_icmp.h>
+#include <netinet/tcp.h>
 #include <netinet/udp.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <time.h>
 
 /* Packets leave only by an interface of this name, which the benchmark gives to a lab host's. */
 static const char INTERFACE[] = "palisade-bench";
 
-enum { BATCH = 16, MAX_FLOWS = 1 << 16, MAX_PACKETS = 1 << 20, PAYLOAD = 18, TTL = 8 };
+enum { BATCH = 16, MAX_FLOWS = 1 << 16, MAX_PACKETS = 1 << 20, PAYLOAD = 26, TTL = 8 };
 
-struct __attribute__((packed)) packet {
+struct packet {
     struct iphdr ip;
-    struct udphdr udp;
-    uint8_t payload[PAYLOAD];
+    union {
+        struct udphdr udp;
+        struct tcphdr tcp;
+        struct icmphdr icmp;
+        uint16_t words[PAYLOAD / 2];
+    };
 };
 
 static struct packet packets[MAX_FLOWS];
 static int64_t batch_times[MAX_PACKETS / BATCH];
 
+static uint16_t checksum(const struct packet *packet, uint64_t sum)
+{
+    for (size_t i = 0; i < PAYLOAD / 2; i++)
+        sum += packet->words[i];
+    while (sum > UINT16_MAX)
+        sum = (sum & UINT16_MAX) + (sum >> 16);
+    return (uint16_t)~sum;
+}
+
+/* Makes it the first packet of a flow, as connection tracking expects one. */
+static void fill_payload(struct packet *packet, uint16_t source_port, uint16_t port)
+{
+    const struct iphdr *ip = &packet->ip;
+
+    memset(packet->words, 0, PAYLOAD);
+    if (ip->protocol == IPPROTO_UDP) {
+        packet->udp = (struct udphdr){
+            .source = htons(source_port), .dest = htons(port), .len = htons(PAYLOAD)};
+    } else if (ip->protocol == IPPROTO_TCP) {
+        packet->tcp = (struct tcphdr){.source = htons(source_port),
+                                      .dest = htons(port),
+                                      .doff = sizeof(struct tcphdr) / 4,
+                                      .syn = 1};
+        packet->tcp.check =
+            checksum(packet, (uint64_t)ip->saddr + ip->daddr + htons(IPPROTO_TCP) + htons(PAYLOAD));
+    } else if (ip->protocol == IPPROTO_ICMP) {
+        packet->icmp = (struct icmphdr){.type = ICMP_ECHO, .un.echo.id = htons(source_port)};
+        packet->icmp.checksum = checksum(packet, 0);
+    }
+}
+
 /* The kernel fills in the IP header's length and checksum. */
 static size_t read_flows(void)
 {
     char source[INET_ADDRSTRLEN], destination[INET_ADDRSTRLEN];
-    uint16_t source_port, destination_port;
+    uint8_t protocol;
+    uint16_t source_port, port;
     size_t count = 0;
 
-    while (scanf("%15s %15s %hu %hu", source, destination, &source_port, &destination_port) == 4) {
+    while (scanf("%15s %15s %hhu %hu %hu", source, destination, &protocol, &source_port, &port) ==
+           5) {
         struct in_addr from, to;
 
         if (count == MAX_FLOWS)
             errx(EXIT_FAILURE, "more than %d flows", MAX_FLOWS);
         if (!inet_pton(AF_INET, source, &from) || !inet_pton(AF_INET, destination, &to))
             errx(EXIT_FAILURE, "flow %zu: not an IPv4 address", count + 1);
-        packets[count++] = (struct packet){
+        packets[count] = (struct packet){
             .ip = {.version = 4,
                    .ihl = sizeof(struct iphdr) / 4,
                    .ttl = TTL,
-                   .protocol = IPPROTO_UDP,
+                   .protocol = protocol,
                    .saddr = from.s_addr,
                    .daddr = to.s_addr},
-            .udp = {.source = htons(source_port),
-                    .dest = htons(destination_port),
-                    .len = htons(sizeof(struct udphdr) + PAYLOAD)},
         };
+        fill_payload(&packets[count++], source_port, port);
     }
     if (count == 0 || !feof(stdin))
-        errx(EXIT_FAILURE, "flow %zu: expected two addresses and two ports", count + 1);
+        errx(EXIT_FAILURE, "flow %zu: expected two addresses, a protocol and two ports", count + 1);
     return count;
 }
 
@@ -77,7 +115,8 @@ static void send_packet(int fd, const struct packet *packet)
 {
     struct sockaddr_in to = {.sin_family = AF_INET, .sin_addr.s_addr = packet->ip.daddr};
 
-    if (sendto(fd, packet, sizeof *packet, 0, (const struct sockaddr *)&to, sizeof to) < 0)
+    if (sendto(fd, packet, sizeof packet->ip + PAYLOAD, 0, (const struct sockaddr *)&to,
+               sizeof to) < 0)
         err(EXIT_FAILURE, "cannot send");
 }
 

@@ -19,6 +19,7 @@ class Server:
 
     def __init__(self, directory: Path, *gateways: Gateway, database: str = "") -> None:
         self.directory = directory
+        self._gateway = gateway.name
         self.policy = directory / "policy.yaml"
         self.environment = {
             **{name: text for name, text in os.environ.items() if not name.startswith("PALISADE_")},
@@ -29,6 +30,11 @@ class Server:
             for each in gateways:
                 login = Login(each.user, each.auth_pass.encode(), each.priv_pass.encode())
                 services.add_gateway(each.name, each.endpoint, login)
+
+    def import_classbench(self, path: Path) -> None:
+        """Makes the policy file from a ClassBench set."""
+        arguments = ("classbench", str(path), "--gateway", self._gateway, "--actions", "alternate")
+        self.policy.write_text(self._run("import", *arguments))
 
     def apply(self) -> int:
         """Deploys the policy file, and returns how many rows that sent."""

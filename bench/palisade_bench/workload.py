@@ -4,6 +4,8 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from ipaddress import IPv4Address, IPv4Network
+from socket import IPPROTO_UDP
+from typing import NamedTuple
 
 from palisade_bench.results import BenchError
 from palisade_lab import Gateway, Network, rows
@@ -11,6 +13,16 @@ from palisade_lab import Gateway, Network, rows
 SEED = 4807
 DESTINATIONS = IPv4Network("172.16.0.0/12")  # the lab's internet answers for all of these
 SUBNETS = range(1, 255)
+
+
+class Packet(NamedTuple):
+    """A line of the packet source's input."""
+
+    source: IPv4Address
+    destination: IPv4Address
+    protocol: int
+    source_port: int
+    port: int
 
 
 @dataclass(frozen=True)
@@ -52,14 +64,19 @@ def near_misses(rules: Sequence[Rule], count: int) -> list[Rule]:
     ]
 
 
-def flow_lines(targets: Sequence[Rule], site: int) -> str:
-    """The packet source's input: a flow that matches each of `targets`."""
+def packets(targets: Sequence[Rule], site: int) -> list[Packet]:
+    """One that matches each of `targets`."""
     chance = random.Random(SEED)
-    return "".join(
-        f"10.{site}.{target.subnet}.{chance.randrange(1, 255)} {target.destination} "
-        f"{chance.randrange(32768, 61000)} {target.port}\n"
+    return [
+        Packet(
+            IPv4Address(f"10.{site}.{target.subnet}.{chance.randrange(1, 255)}"),
+            target.destination,
+            IPPROTO_UDP,
+            chance.randrange(32768, 61000),
+            target.port,
+        )
         for target in targets
-    )
+    ]
 
 
 def policy_file(gateway: str, site: int, rules: Sequence[Rule]) -> str:

@@ -5,10 +5,19 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from palisade_bench import forwarding, workload
+from palisade_bench import classbench, workload
 from palisade_bench.__main__ import main
 from palisade_bench.results import BenchError, Measure, Target, interleave
+from palisade_bench.route import Route, compile_source
 from palisade_lab import LabError
+
+TINY_SET = """\
+@20.0.0.0/8	30.1.0.0/16	1024 : 65535	80 : 80	0x06/0xFF	0x0000/0x0000
+@20.0.0.0/7	0.0.0.0/0	0 : 65535	0 : 1023	0x06/0xFF	0x0000/0x0000
+@0.0.0.0/0	30.0.0.0/8	0 : 65535	0 : 65535	0x2f/0xFF	0x0000/0x0000
+@0.0.0.0/0	30.1.0.0/16	0 : 65535	53 : 53	0x11/0xFF	0x0000/0x0000
+@0.0.0.0/1	0.0.0.0/0	0 : 65535	0 : 65535	0x00/0x00	0x0000/0x0000
+"""
 
 
 def small_run(tmp_path, *options):
@@ -23,10 +32,12 @@ def small_run(tmp_path, *options):
 
 
 def test_small_run_reports_every_target(tmp_path):
-    measures = small_run(tmp_path, "--backend", "nftables")
+    (tmp_path / "tiny_10k").write_text(TINY_SET)
+    measures = small_run(tmp_path, "--backend", "nftables", "--classbench", str(tmp_path))
     assert {each["backend"] for each in measures} == {"nftables", ""}
     targeted = {each["key"]: each for each in measures if each["target"]}
     assert set(targeted) == {
+        *("packet.overhead", "large.ratio", "classbench.tiny_10k.ratio"),
         *("packet.ratio", "apply.ratio", "rows.changed", "rows.unchanged"),
         *("set.ratio", "set.work_ratio", "memory.resident", "memory.peak", "memory.restart"),
         *("fleet.ratio", "fleet.growth", "fleet.lost"),
@@ -55,6 +66,17 @@ def test_target_is_judged_by_the_median(target, met):
     assert Measure("key", "title", "x", [1, 2, 30], target).met is met
 
 
+def test_first_match_of_a_classbench_set(tmp_path):
+    (path := tmp_path / "set").write_text(TINY_SET)
+    near, far = 20 << 24, (30 << 24) + (1 << 16)
+    points = [(near, far, 6, 1024, 80), (near, far, 6, 1023, 80), (near, far, 6, 1, 1024)]
+    points.append((1 << 31, far, 17, 1, 54))
+    assert classbench.first_matches(classbench.read(path), points) == [0, 1, 4, None]
+    path.write_text(TINY_SET + "@20.0.0.0/8")
+    with pytest.raises(BenchError, match="set:6: this is not"):
+        classbench.read(path)
+
+
 def test_each_trial_goes_first_in_turn():
     turns = iter(range(4))
     assert interleave(dict.fromkeys("ab", lambda: next(turns)), 2) == {"a": [0, 3], "b": [1, 2]}
@@ -62,18 +84,19 @@ def test_each_trial_goes_first_in_turn():
 
 def test_route_refuses_a_result_unless_the_right_packets_arrive(build, lab, tmp_path):
     net = build(lab, "paris", plain=["paris"])
-    source = lab.install(forwarding.compile_source(tmp_path))
+    source = lab.install(compile_source(tmp_path))
     rules = workload.make_rules(10)
+    flows = workload.packets(rules, 1)
     with pytest.raises(LabError, match="not a lab host"):
-        net["paris"].host.run([source, "16"], workload.flow_lines(rules, 1))
+        net["paris"].host.run([source, "16"], " ".join(map(str, flows[0])))
 
-    route = forwarding.Route(source, net["paris"], 1, net.nodes["internet"])
-    route.prepare(rules)
+    route = Route(source, net["paris"], net.nodes["internet"])
+    route.prepare(flows)
     assert route.cost() > 0
     with pytest.raises(BenchError, match=", not 0"):
-        route.confirm_drops(rules)
+        route.confirm_drops(flows)
 
     net["paris"].run("iptables-legacy-restore", workload.iptables_file(1, rules))
-    route.confirm_drops(rules)
+    route.confirm_drops(flows)
     with pytest.raises(BenchError, match="forwarded 0 of"):
         route.cost()
