@@ -56,6 +56,16 @@ def _packet(b: Bench) -> list[Measure]:
     return forwarding.measure(b.lab, b.backend, _rules(b), b.settings.short_rounds, b.scratch)
 
 
+def _large_packet(b: Bench) -> list[Measure]:
+    return forwarding.measure_large(b.lab, b.backend, _large(b), b.settings.short_rounds, b.scratch)
+
+
+def _classbench(b: Bench) -> list[Measure]:
+    assert b.settings.classbench
+    folder, rounds = b.settings.classbench, b.settings.short_rounds
+    return forwarding.measure_classbench(b.lab, b.backend, folder, rounds, b.scratch)
+
+
 def _deployment(b: Bench) -> list[Measure]:
     return deployment.measure(b.lab, b.backend, _rules(b), b.settings.rounds, b.scratch)
 
@@ -88,6 +98,14 @@ def _check(b: Bench) -> list[Measure]:
 
 EXPERIMENTS = (
     Experiment("packet", "A packet's cost", _packet, backends=BOTH),
+    Experiment("large", "A packet's cost under a large policy", _large_packet, backends=BOTH),
+    Experiment(
+        "classbench",
+        "A packet's cost under ClassBench sets",
+        _classbench,
+        backends=BOTH,
+        needs="classbench",
+    ),
     Experiment("deployment", "A deployment, beside a script", _deployment),
     Experiment("change", "One more rule", _change, backends=BOTH),
     Experiment("memory", "The agent's memory", _memory, backends=BOTH),

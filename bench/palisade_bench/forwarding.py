@@ -13,6 +13,7 @@ from palisade_bench.workload import Rule
 from palisade_lab import Gateway, Lab, sites
 
 SLOW_PACKETS = 256  # for the long list, where one can take a millisecond
+CLASSBENCH_SETS = "*_10k"
 
 # No hook leads to this chain. It only makes the kernel track connections.
 TRACKING = "table ip tracking { chain unused { ct state new; }; }\n"
@@ -49,9 +50,12 @@ def measure_large(
 
 
 def measure_classbench(
-    lab: Lab, backend: Backend, sets: Sequence[Path], rounds: int, scratch: Path
+    lab: Lab, backend: Backend, folder: Path, rounds: int, scratch: Path
 ) -> list[Measure]:
     """Each set beside one rule, both with the packets that the set accepts."""
+    sets = sorted(folder.glob(CLASSBENCH_SETS))
+    if not sets:
+        raise BenchError(f"{folder} has no set named {CLASSBENCH_SETS}.")
     source = lab.install(compile_source(scratch))
     measures = []
     for path in sets:
@@ -59,7 +63,7 @@ def measure_classbench(
         with sites(lab, "one", "many", agent_options=backend.agent_options) as net:
             _enforce(net["one"], backend, 1, (), scratch)
             server = Server(Path(tempfile.mkdtemp(dir=scratch)), net["many"])
-            server.import_classbench(path)
+            server.import_classbench(path, "many")
             server.apply()
             routes = {
                 name: Route(source, gateway, net.nodes["internet"])

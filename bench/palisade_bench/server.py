@@ -19,7 +19,6 @@ class Server:
 
     def __init__(self, directory: Path, *gateways: Gateway, database: str = "") -> None:
         self.directory = directory
-        self._gateway = gateway.name
         self.policy = directory / "policy.yaml"
         self.environment = {
             **{name: text for name, text in os.environ.items() if not name.startswith("PALISADE_")},
@@ -31,9 +30,9 @@ class Server:
                 login = Login(each.user, each.auth_pass.encode(), each.priv_pass.encode())
                 services.add_gateway(each.name, each.endpoint, login)
 
-    def import_classbench(self, path: Path) -> None:
+    def import_classbench(self, path: Path, gateway: str) -> None:
         """Makes the policy file from a ClassBench set."""
-        arguments = ("classbench", str(path), "--gateway", self._gateway, "--actions", "alternate")
+        arguments = ("classbench", str(path), "--gateway", gateway, "--actions", "alternate")
         self.policy.write_text(self._run("import", *arguments))
 
     def apply(self) -> int:

@@ -32,12 +32,11 @@ def small_run(tmp_path, *options):
 
 
 def test_small_run_reports_every_target(tmp_path):
-    (tmp_path / "tiny_10k").write_text(TINY_SET)
-    measures = small_run(tmp_path, "--backend", "nftables", "--classbench", str(tmp_path))
+    measures = small_run(tmp_path, "--backend", "nftables")
     assert {each["backend"] for each in measures} == {"nftables", ""}
     targeted = {each["key"]: each for each in measures if each["target"]}
     assert set(targeted) == {
-        *("packet.overhead", "large.ratio", "classbench.tiny_10k.ratio"),
+        *("packet.overhead", "large.ratio"),
         *("packet.ratio", "apply.ratio", "rows.changed", "rows.unchanged"),
         *("set.ratio", "set.work_ratio", "memory.resident", "memory.peak", "memory.restart"),
         *("fleet.ratio", "fleet.growth", "fleet.lost"),
@@ -64,6 +63,15 @@ def test_one_experiment_runs_alone_on_the_other_back_end(tmp_path):
 )
 def test_target_is_judged_by_the_median(target, met):
     assert Measure("key", "title", "x", [1, 2, 30], target).met is met
+
+
+def test_a_classbench_set_gives_each_packet_its_verdict(tmp_path):
+    (tmp_path / "tiny_10k").write_text(TINY_SET)
+    output = tmp_path / "bench.json"
+    options = ["--only", "classbench", "--classbench", str(tmp_path), "--backend", "iptables"]
+    run = CliRunner().invoke(main, [*options, "--rounds", "1", "--output", str(output)])
+    assert run.exit_code == 0, run.output
+    assert "classbench.tiny_10k.ratio" in output.read_text()
 
 
 def test_first_match_of_a_classbench_set(tmp_path):
