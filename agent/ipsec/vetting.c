@@ -6,8 +6,9 @@
 struct candidate {
     X509 *certificate;
     GArray *identities;
-    bool listed; /* by charon, when it was last asked */
-    bool useful; /* it has been part of a chain that passed, and so outlasts charon's cache */
+    uint64_t edition; /* that its arrival began */
+    bool listed;      /* by charon, when it was last asked */
+    bool useful;      /* it has been part of a chain that passed, and so outlasts charon's cache */
 };
 
 struct vetting {
@@ -58,9 +59,9 @@ static void take_listed(struct vetting *vetting, const struct vici_node *data)
         if (certificate == NULL)
             return;
         candidate = g_new(struct candidate, 1);
-        *candidate = (struct candidate){certificate, identities_of(certificate)};
+        *candidate =
+            (struct candidate){certificate, identities_of(certificate), ++vetting->edition};
         g_hash_table_insert(vetting->candidates, g_steal_pointer(&der), candidate);
-        vetting->edition++;
     }
     candidate->listed = true;
 }
@@ -97,6 +98,21 @@ static bool may_claim(const struct candidate *candidate, const struct identity *
         if (identity_matches(&g_array_index(candidate->identities, struct identity, i), claim->type,
                              claim->text))
             return !certificate_is_ca(candidate->certificate);
+    }
+    return false;
+}
+
+/* On a hub, one peer's certificate must not cost a signature check for each of the others. */
+static bool has_news(const struct vetting *vetting, uint64_t edition, const struct identity *claim)
+{
+    GHashTableIter each;
+    void *value = NULL;
+    g_hash_table_iter_init(&each, vetting->candidates);
+    while (edition != vetting->edition && g_hash_table_iter_next(&each, NULL, &value)) {
+        const struct candidate *candidate = value;
+        if (candidate->edition > edition &&
+            (certificate_is_ca(candidate->certificate) || may_claim(candidate, claim)))
+            return true;
     }
     return false;
 }
@@ -159,15 +175,17 @@ void vetting_judge(struct vetting *vetting, const struct connection *connection,
         refresh(vetting);
 
     const struct ike *ike = &connection->tunnel->ike;
-    struct approval now = {.basis = hash_number(vetting->edition, ike->pki->longest_chain)};
-    now.basis = hash_number(now.basis, ike->pki->criteria->hash);
+    struct approval now = {.edition = vetting->edition};
+    now.basis = hash_number(hash_number(1, ike->pki->longest_chain), ike->pki->criteria->hash);
     for (unsigned i = 0; i < connection->members->len; i++) {
         const struct pki *pki = ((struct tracked *)connection->members->pdata[i])->tunnel->ike.pki;
         now.basis = hash_number(now.basis, pki->condition->hash);
         now.enforced |= pki_needs_vetting(pki);
     }
-    if (now.basis == approval->basis)
+    if (now.basis == approval->basis && !has_news(vetting, approval->edition, &ike->remote)) {
+        approval->edition = now.edition;
         return;
+    }
 
     now.certificates = certificates_new();
     GHashTableIter each;

@@ -25,7 +25,8 @@ struct approval {
     bool grown;              /* it takes one that it did not; the caller resets this */
     bool withdrawn;          /* an IKE SA may rest on one that does not pass; likewise */
 
-    uint64_t basis; /* all that it was made from */
+    uint64_t basis;   /* all that it was made from */
+    uint64_t edition; /* of the known certificates, when they were last looked at */
 };
 
 /* Brings the approval up to date. The connection's peer must be one that a CA vouches for. */

@@ -157,3 +157,23 @@ def test_a_reboot_comes_up_with_the_confirmed_policy(site, paris, web):
     paris.snmpd.start()
     paris.agent.start()
     assert (paris.snmp.get(STATE), paris.snmp.get(DIGEST)) == ("expired", digest)
+
+
+def test_a_full_disk_does_not_keep_the_gateway_from_going_back(site, paris):
+    paris.agent.stop()
+    paris.run(f"mount -t tmpfs -o size=1m,mode=700 small {STATE_DIR}")
+    paris.agent.start()
+    snmp, web = paris.snmp, rule("web", match(service="udp/80"), ACCEPT)
+    snmp.create(bind(group("main", web, rule("rest", TRUE, ACCEPT))))
+    snmp.set({TIMEOUT: LONG, web["Action"]: DROP})
+    assert not web_is_open(site)
+    snmp.set({TIMEOUT: 2})
+    paris.agent.signal(SIGSTOP)
+    paris.run(["sh", "-c", f"cat /dev/zero > {STATE_DIR}/filler"], check=False)
+    paris.agent.signal(SIGCONT)
+
+    eventually(lambda: web_is_open(site), "the former policy")
+    assert "Check the disk" in refusal(snmp, {VERDICT: "confirm"}).reason
+    paris.run(f"rm {STATE_DIR}/filler")
+    eventually(lambda: snmp.get(STATE) == "expired", "the expiry to be recorded")
+    snmp.set({web["Description"]: "writable again"})

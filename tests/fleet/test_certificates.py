@@ -9,6 +9,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.serialization import Encoding, pkcs7
 
+from palisade.policy import reader
 from palisade.services import Services
 from palisade.services.certificates import authority, records
 from palisade_db import models
@@ -215,6 +216,19 @@ def test_only_an_external_peers_keys_are_revealed_and_that_is_recorded(
     entries, total = services.audit.search("key reveal")
     assert (total, entries[0].subject, entries[0].detail) == (3, "partner", "paris with strong")
 
+    static = {"strong": {"auth": "static", "esp": "aes256-sha256"}}
+    rules = [rule("db", "protect", "paris", "partner")]
+    palisade("key", "rotate", "--peer", "partner", "--no-deploy")
+    file = palisade.file(rules, PARIS, peers=peers, protections=static)
+    services.apply(reader.load(file))  # which stores it, whether or not this kernel has ESP
+    (tunnel,) = reveal()
+    assert tunnel["pre_shared_key"] is None
+    sizes = [
+        (sa["sender"], len(sa["cipher_key"]), len(sa["integrity_key"])) for sa in tunnel["sas"]
+    ]
+    assert sizes == [("partner", 64, 64), ("paris", 64, 64)]
+    assert tunnel["sas"][0]["cipher_key"] in palisade("key", "reveal", "partner").stdout
+
     def ask(name):
         names = x509.SubjectAlternativeName([x509.DNSName(name)])
         draft = x509.CertificateSigningRequestBuilder(BRANCH.certificate.subject)
@@ -226,5 +240,6 @@ def test_only_an_external_peers_keys_are_revealed_and_that_is_recorded(
     signed = x509.load_pem_x509_certificate(palisade(*ask("vpn.partner.example")).stdout.encode())
     assert signed.public_key() == BRANCH.key.public_key()
     assert not signed.extensions.get_extension_for_class(x509.BasicConstraints).value.ca
-    palisade("certificate", "revoke", "partner", "--serial", f"{signed.serial_number:X}")
+    serial = f"{signed.serial_number:X}"
+    palisade("certificate", "revoke", "partner", "--serial", serial, "--no-deploy")
     assert [each["validity"] for each in listed(palisade)] == ["revoked"]

@@ -38,13 +38,15 @@ def test_tunnels_stay_up_through_rotation_and_end_at_a_revocation(palisade, two_
         digest = oslo.snmp.get("palisadeDigest.0")
         palisade("key", "rotate", "paris")
         assert oslo.snmp.get("palisadeDigest.0") != digest
-        palisade("certificate", "renew", "paris", "oslo")
+        palisade("certificate", "renew", "paris", "oslo", "--no-deploy")
+        for change in palisade.apply(RULES, BOTH, protections=PROTECTIONS).values():
+            assert change["rows"] > 0
+            assert change["interrupted"] == []
         for stream in shared, signed:
             counts = flowing(stream)
             assert counts.clear == 0
             assert counts.sent - counts.delivered <= 1  # which may be on its way
     assert spis(paris) == before
-    assert "interrupt" not in palisade.transcript
 
     # Only the new keys can authenticate now: charon has lost the former private keys.
     clear(paris)
