@@ -113,6 +113,13 @@ static GArray *read_endpoints(const struct snmpd_conf *conf)
     return endpoints;
 }
 
+static bool is_any_source(const char *word)
+{
+    return word == NULL ||
+           g_regex_match_simple("^[\"']?(default|[0-9a-f.:]+/(0|0\\.0\\.0\\.0))[\"']?$", word,
+                                G_REGEX_RAW | G_REGEX_CASELESS, 0);
+}
+
 /* A community that only loopback could use must not reach further now. */
 static void confine_communities(struct snmpd_conf *conf)
 {
@@ -121,7 +128,7 @@ static void confine_communities(struct snmpd_conf *conf)
         for (size_t j = 0; j < G_N_ELEMENTS(communities); j++) {
             size_t source = communities[j].source + (g_str_equal(line->words[1], "-Cn") ? 2 : 0);
             if (conf_line_is(line, communities[j].token) && g_strv_length(line->words) >= source &&
-                (line->words[source] == NULL || g_str_equal(line->words[source], "default"))) {
+                is_any_source(line->words[source])) {
                 conf_line_set_word(line, source, communities[j].loopback);
                 g_message("%s:%zu: this community stays for loopback only", line->path,
                           line->number);

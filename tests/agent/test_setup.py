@@ -234,12 +234,20 @@ def test_snmpd_is_opened_no_further_than_needed(files, before, arguments, after,
 def test_communities_in_included_files_stay_with_loopback(files):
     included = files.directory / "snmpd.conf.d/more.conf"
     included.parent.mkdir()
-    included.write_text("rwcommunity a\nrocommunity b 10.0.0.0/8\ncom2sec c default d\n")
+    included.write_text(
+        "rwcommunity a\nrocommunity b 10.0.0.0/8\ncom2sec c default d\n"
+        'rwcommunity e 0.0.0.0/0\nrwcommunity6 f ::/0\nrwcommunity g "default"\n'
+        "com2sec h 0.0.0.0/0.0.0.0 i\n"
+    )
     assert f"{included}:3: " in files.setup().stderr
     assert [line for line in included.read_text().splitlines() if line[0] != "#"] == [
         "rwcommunity a 127.0.0.0/8",
         "rocommunity b 10.0.0.0/8",
         "com2sec c 127.0.0.0/8 d",
+        "rwcommunity e 127.0.0.0/8",
+        "rwcommunity6 f ::1",
+        "rwcommunity g 127.0.0.0/8",
+        "com2sec h 127.0.0.0/8 i",
     ]
 
 
