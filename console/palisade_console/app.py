@@ -8,7 +8,7 @@ from importlib import import_module
 from flask import Flask
 
 from palisade.services import Services
-from palisade_console import formats, views
+from palisade_console import api, formats, views
 from palisade_console.context import EXTENSION, Console
 from palisade_console.guard import can
 from palisade_console.hardening import harden
@@ -32,6 +32,7 @@ def create_app(services: Services, environ: Mapping[str, str] = os.environ) -> F
     app.jinja_env.filters.update(formats.FILTERS)
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.jinja_env.globals.update(can=can, navigation=navigation, tasks_shown=tasks.shown)
+    api.install(app)
     harden(app, services.store.vault.derive("console cookies"))
     for module in pkgutil.walk_packages(views.__path__, f"{views.__name__}."):
         blueprint = getattr(import_module(module.name), "blueprint", None)

@@ -18,6 +18,18 @@ class InvalidError(PalisadeError):
         self.mend = mend
 
 
+class MissingError(InvalidError):
+    """Nothing has that name or number."""
+
+
+class ConflictError(InvalidError):
+    """Someone else changed it first. Nothing was stored."""
+
+
+class StaleError(ConflictError):
+    """The version that the caller says it saw is no longer the current one."""
+
+
 @dataclass(frozen=True, order=True)
 class Problem:
     """An error or a warning about one line of a policy file."""

@@ -8,7 +8,7 @@ from palisade_console import guard
 
 PUBLIC = {
     *("access.setup", "access.sign_in", "access.to_provider", "access.from_provider"),
-    *("health.check", "static"),
+    *("health.check", "openapi.document", "static"),
 }
 # What a viewer may change is their own.
 VIEWERS_FORMS = {

@@ -71,22 +71,16 @@ def trace(
     Without FILE, it follows the latest revision, and asks the gateways for their live SAs.
     """
     from palisade import analysis
-    from palisade.analysis.results import Trace
     from palisade.cli import trace_output
     from palisade.policy import reader
-    from palisade.policy.model import PolicyFile
-
-    def follow(policy: PolicyFile) -> Trace:
-        packet = analysis.packet(policy, source, destination, service, **details)
-        return analysis.trace(policy, packet, gateway)
 
     if file:
-        result = follow(reader.load(file))
+        policy = reader.load(file)
+        packet = analysis.packet(policy, source, destination, service, **details)
+        result = analysis.trace(policy, packet, gateway)
     else:
-        from palisade.services import tracing
-
         with open_services() as services:
-            result = tracing.with_live_state(services, follow(tracing.latest_policy(services)))
+            result = services.trace(source, destination, service, gateway, live=True, **details)
     if as_json:
         output.print_json(result)
     else:

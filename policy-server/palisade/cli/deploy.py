@@ -144,12 +144,10 @@ def export(revision: int | None) -> None:
 @click.argument("setting", type=click.Choice(["on", "off"]), required=False)
 def auto_mend(setting: str | None) -> None:
     """Show or set whether `serve` and `worker` undo changes that were made by hand."""
-    from palisade.services.deployments import reconciler
-
     with open_services() as services:
         if setting:
-            reconciler.set_mending(services.deployments, setting == "on")
-        click.echo("on" if reconciler.mends_drift(services.database) else "off")
+            services.set_mending(setting == "on")
+        click.echo("on" if services.mends_drift() else "off")
 
 
 COMMANDS = (plan, apply, rollback, status, export, auto_mend)

@@ -6,8 +6,9 @@ from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
 
 import yaml
+from typing_extensions import TypeAliasType
 
-Value: TypeAlias = "str | list[Value] | dict[str, Value]"
+Value = TypeAliasType("Value", "str | list[Value] | dict[str, Value]")
 """What a file says. As in the reader, every scalar is text. Values are shared: never change one."""
 
 Path: TypeAlias = tuple[str | int, ...]

@@ -7,13 +7,15 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from functools import partial
 
+from palisade import analysis
+from palisade.analysis.results import Trace
 from palisade.policy.model import PolicyFile
-from palisade.services import doctor, gateways, keys, revisions, status, tunnels
+from palisade.services import doctor, gateways, keys, revisions, status, tracing, tunnels
 from palisade.services.access import Access
 from palisade.services.audit import Audit
 from palisade.services.deployments.options import Options
 from palisade.services.deployments.planning import Planner, Progress
-from palisade.services.deployments.reconciler import Reconciler
+from palisade.services.deployments.reconciler import Reconciler, mends_drift, set_mending
 from palisade.services.deployments.service import DEFAULTS, Deployments, quietly, rollback_message
 from palisade.services.drafts import Drafts, Workshop
 from palisade.services.key_care import KeyCare
@@ -62,10 +64,11 @@ class Services:
             database.close()
             raise
 
-    def acting_as(self, actor: str) -> "Services":
+    def acting_as(self, actor: str, on_wait: Callable[[], None] | None = None) -> "Services":
         """The same services, with another name in the audit log and on revisions."""
         services = copy.copy(self)
         services.audit = Audit(self.database, actor)
+        services._on_wait = on_wait or self._on_wait
         return services
 
     @property
@@ -93,6 +96,9 @@ class Services:
 
     def gateways(self) -> list[GatewayInfo]:
         return [gateway.info for gateway in self.store.gateways().values()]
+
+    def gateway(self, name: str) -> GatewayInfo:
+        return self.store.named([name])[0].info
 
     def add_gateway(self, name: str, endpoint: str, login: Login) -> GatewayInfo:
         """Test the connection, and store the gateway only if it works."""
@@ -168,6 +174,13 @@ class Services:
         """While it is entered, it resumes deployments, catches gateways up and mends drift."""
         return Reconciler(self.deployments)
 
+    def mends_drift(self) -> bool:
+        """Whether the reconciler undoes changes that were made by hand."""
+        return mends_drift(self.database)
+
+    def set_mending(self, on: bool) -> None:
+        set_mending(self.deployments, on)
+
     def revisions(self) -> list[RevisionInfo]:
         """The newest first."""
         return revisions.every(self.database)
@@ -193,6 +206,22 @@ class Services:
         store = self.store
         asked = list(store.gateways().values()) if names is None else store.named(names)
         return status.statuses(store, asked, rules=rules)
+
+    def trace(
+        self,
+        source: str,
+        destination: str,
+        service: str,
+        gateway: str | None = None,
+        *,
+        live: bool = True,
+        **details: str | None,
+    ) -> Trace:
+        """Follow a packet through the latest revision. With `live`, ask for the SAs on its way."""
+        file = tracing.latest_policy(self)
+        packet = analysis.packet(file, source, destination, service, **details)
+        trace = analysis.trace(file, packet, gateway)
+        return tracing.with_live_state(self, trace) if live else trace
 
     def examine(self, name: str) -> doctor.Examination:
         """Find what is wrong with a gateway. Changes nothing."""

@@ -3,7 +3,7 @@
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from palisade.errors import InvalidError, PalisadeError, printable
+from palisade.errors import ConflictError, InvalidError, MissingError, printable
 from palisade.policy import reader
 from palisade.policy.model import PolicyFile
 from palisade.services.reports import Revision, RevisionInfo
@@ -34,7 +34,7 @@ def get(database: Database, number: int) -> Revision:
     query = select(*_SUMMARY, models.Revision.source).filter_by(number=number)
     with database.transaction() as session:
         if not 0 < number <= _latest(session):
-            raise PalisadeError(f"there is no revision {number}.\n`palisade history` lists them.")
+            raise MissingError(f"there is no revision {number}.", "`palisade history` lists them.")
         return Revision(*session.execute(query).one())
 
 
@@ -48,9 +48,9 @@ def store(session: Session, source: str, author: str, message: str, based_on: in
         raise InvalidError("the message is too long.", f"Use at most {_MAX_MESSAGE:,} characters.")
     number = _latest(session)
     if based_on not in (None, number):
-        raise PalisadeError(
-            f"revision {number} was stored after this change was planned, and would be undone.\n"
-            "See it with `palisade history`, and plan again."
+        raise ConflictError(
+            f"revision {number} was stored after this change was planned, and would be undone.",
+            "See it with `palisade history`, and plan again.",
         )
     if source != session.scalar(select(models.Revision.source).filter_by(number=number)):
         number += 1

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy import bindparam, delete, select, union_all, update
 
-from palisade.errors import PalisadeError, quote, suggest
+from palisade.errors import MissingError, quote, suggest
 from palisade.manifest import Manifest
 from palisade.rows import Rows
 from palisade.services import blobs
@@ -58,7 +58,7 @@ class Store:
         except KeyError as error:
             name = error.args[0]
             mend = suggest(name, gateways, "`palisade gateway list` shows those that were added.")
-            raise PalisadeError(f"no gateway is named {quote(name)}.\n{mend}") from None
+            raise MissingError(f"no gateway is named {quote(name)}.", mend) from None
 
     def add_gateway(self, name: str, host: str, port: int, credentials: Credentials) -> None:
         engine = credentials.engine_id.hex()

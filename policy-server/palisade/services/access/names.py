@@ -6,7 +6,7 @@ import unicodedata
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from palisade.errors import InvalidError, PalisadeError, quote, suggest
+from palisade.errors import InvalidError, MissingError, quote, suggest
 from palisade_db.models.access import User
 
 MAX_NAME_LENGTH = 64
@@ -44,7 +44,7 @@ def named_user(session: Session, name: str) -> User:
     if user := find_user(session, name):
         return user
     mend = suggest(name, session.scalars(select(User.name)), "`palisade user list` shows them all.")
-    raise PalisadeError(f"no user is named {quote(name)}.\n{mend}")
+    raise MissingError(f"no user is named {quote(name)}.", mend)
 
 
 def digest(secret: str) -> str:

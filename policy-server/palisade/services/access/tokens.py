@@ -7,8 +7,8 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import select
 
-from palisade.errors import InvalidError, PalisadeError, listing, quote
-from palisade.services.access.names import checked_name, digest, named_user
+from palisade.errors import InvalidError, MissingError, listing, quote
+from palisade.services.access.names import checked_name, digest, named_user, normal_name
 from palisade.services.access.roles import Identity, Role, Scope
 from palisade.services.audit import Audit
 from palisade_db.models.access import ApiToken, User
@@ -82,14 +82,32 @@ class Tokens:
             self._audit.record("token create", name, detail, within=session)
         return NewToken(_info(token, user.name), secret)
 
+    def derive(
+        self, bearer: Identity, owner: str, name: str, scopes: Iterable[str], days: int
+    ) -> NewToken:
+        """One token makes another: never a wider one, nor one that passes for a second person."""
+        wanted = _checked_scopes(scopes)
+        if normal_name(owner) != bearer.name:
+            raise InvalidError(
+                f"a token of {quote(bearer.name)} cannot make one for {quote(owner)}.",
+                "Have them make it in the console, or make it on the server.",
+            )
+        if beyond := [scope for scope in wanted if scope not in bearer.scopes]:
+            raise InvalidError(
+                f"this token lacks {listing(beyond)}, and cannot make a wider one.",
+                "Choose fewer scopes, or make it in the console.",
+            )
+        return self.create(owner, name, wanted, days)
+
     def revoke(self, token_id: str, owner: str | None = None) -> TokenInfo:
         """With `owner`, only a token of theirs."""
         query = select(ApiToken, User.name).join(User).where(ApiToken.id == token_id)
         with self._database.transaction() as session:
             found = session.execute(query).first() if token_id.isprintable() else None
             if found is None or owner not in (None, found.name):
-                raise PalisadeError(
-                    f"no token has the ID {quote(token_id)}.\n`palisade token list` shows them all."
+                raise MissingError(
+                    f"no token has the ID {quote(token_id)}.",
+                    "`palisade token list` shows them all.",
                 )
             token, name = found
             if token.revoked_at is None:

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Select, delete, func, insert, select, update
 from sqlalchemy.orm import Session
 
-from palisade.errors import PalisadeError, printable
+from palisade.errors import MissingError, PalisadeError, printable
 from palisade.services.deployments.options import Options
 from palisade.services.reports import DeploymentState, DeploymentStatus, GatewayProgress, Phase
 from palisade.services.store import Enrolled
@@ -79,12 +79,18 @@ def cancel_errands(database: Database) -> None:
 def get(database: Database, number: int) -> Entry:
     entries = _read(database, select(Run).filter_by(id=number)) if 0 < number < _MOST_IDS else []
     if not entries:
-        raise PalisadeError(f"there is no deployment {number}.\n`palisade history` lists them.")
+        raise MissingError(f"there is no deployment {number}.", "`palisade history` lists them.")
     return entries[0]
 
 
-def recent(database: Database, limit: int) -> list[Entry]:
-    return _read(database, select(Run).order_by(Run.id.desc()).limit(limit))
+def recent(database: Database, limit: int, skip: int = 0) -> list[Entry]:
+    return _read(database, select(Run).order_by(Run.id.desc()).offset(skip).limit(limit))
+
+
+def tally(database: Database) -> dict[DeploymentState, int]:
+    with database.transaction() as session:
+        found = session.execute(select(Run.state, func.count()).group_by(Run.state))
+        return {DeploymentState(state): total for state, total in found}
 
 
 def latest_state(database: Database) -> str | None:

@@ -46,9 +46,13 @@ class Deployments:
     def get(self, number: int) -> DeploymentStatus:
         return journal.get(self.store.database, number).status
 
-    def recent(self, limit: int = 20) -> list[DeploymentStatus]:
+    def recent(self, limit: int = 20, skip: int = 0) -> list[DeploymentStatus]:
         """The newest first."""
-        return [entry.status for entry in journal.recent(self.store.database, limit)]
+        return [entry.status for entry in journal.recent(self.store.database, limit, skip)]
+
+    def tally(self) -> dict[DeploymentState, int]:
+        """How many there are in each state."""
+        return journal.tally(self.store.database)
 
     def apply(
         self,

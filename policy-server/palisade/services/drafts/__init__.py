@@ -7,6 +7,7 @@ from palisade import analysis
 from palisade.analysis.results import Trace
 from palisade.editing.recipes import Site, site_of
 from palisade.errors import InvalidError, quote
+from palisade.policy.model import PolicyFile
 from palisade.services.deployments.options import Options
 from palisade.services.drafts.edits import Edits
 from palisade.services.drafts.reports import Checks, Comparison, ConflictError, MissingError, Review
@@ -116,6 +117,21 @@ class Drafts(Edits):
                     self.storage.clear(session)
                     self.audit.record("draft deploy", version, detail, within=session)
             return started
+
+    def clear_without_review(self, file: PolicyFile, based_on: int | None) -> int | None:
+        """Refuses a file that would go round the approval. Returns the `based_on` to deploy with.
+
+        The latest revision may be deployed again, for as long as it is the latest.
+        """
+        status = self.storage.load().status
+        if not status.needs_approval:
+            return based_on
+        if not status.latest or file.source != self.storage.revision(status.latest).source:
+            raise InvalidError(
+                "every change needs a second person's approval.",
+                "Put this policy in the draft, have it approved, and deploy the draft.",
+            )
+        return status.latest if based_on is None else based_on
 
     def roll_back(self, revision: int, latest: int, message: str = "") -> int:
         """Start to deploy an earlier revision, if the newest is still `latest`. The draft stays."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from palisade.editing import changes, items, lines, recipes
 from palisade.editing.outline import Outline, Ref, Section
-from palisade.errors import InvalidError, count, quote
+from palisade.errors import InvalidError, StaleError, count, quote
 from palisade.policy import reader
 from palisade.services.audit import Audit
 from palisade.services.drafts.browsing import View
@@ -146,7 +146,7 @@ class Edits:
         with self.audit.database.lock("draft"):
             state = self.storage.load()
             if version is not None and version != state.status.version:
-                raise ConflictError(
+                raise StaleError(
                     f"{_last_author(state)} changed the policy after you saw it.",
                     "Look at what it says now, and try again.",
                 )
@@ -213,7 +213,7 @@ def _index(draft: Outline, beside: Ref, name: str) -> int:
 def _check_stamp(state: State, ref: Ref, stamp: str) -> None:
     _index(state.text.outline, ref, ref.name)
     if state.text.outline.stamp(ref) != stamp:
-        raise ConflictError(
+        raise StaleError(
             f"someone changed {ref} after you opened it.",
             "Compare it with what you meant to do, and try again.",
         )

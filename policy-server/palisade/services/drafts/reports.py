@@ -9,16 +9,10 @@ from palisade.editing.changes import Change, Kind
 from palisade.editing.layout import Value
 from palisade.editing.lines import Line
 from palisade.editing.outline import Ref, Section
-from palisade.errors import InvalidError, Problem
+from palisade.errors import ConflictError as ConflictError
+from palisade.errors import MissingError as MissingError
+from palisade.errors import Problem
 from palisade.services.reports import DeploymentReport
-
-
-class ConflictError(InvalidError):
-    """Someone else changed it first. Nothing was stored."""
-
-
-class MissingError(InvalidError):
-    """There is no such item or revision."""
 
 
 @dataclass(frozen=True)
