@@ -12,6 +12,9 @@ from pathlib import Path
 from palisade.policy import reader
 from palisade.services import Services
 from palisade.services.deployments import queue
+from palisade.services.fleet import refuse, visit
+from palisade.services.store import Enrolled
+from palisade.snmp.agent import Agent
 from palisade_bench import snmpset_script, workload
 from palisade_bench.backends import Backend
 from palisade_bench.clocks import Times, durations, timed
@@ -76,12 +79,12 @@ class _Trials:
         for path, script in zip((self._forth, self._back), scripts, strict=True):
             path.write_text(script)
 
-        # The digests to expect come from snmpset, which shares no transport with the server.
+        # The digests to expect are those that the loop leaves, so both make the same change.
         _restore(self._server, self._gateways)
-        unchanged = _states(self._gateways)
+        unchanged = self._states(self._gateways)
         snmpset_script.run(self._forth)
         workload.confirm_enforced(net, _CHANGED)
-        self._expected = _states(self._gateways)
+        self._expected = self._states(self._gateways)
         snmpset_script.run(self._back)
         if set(unchanged) & set(self._expected):
             raise BenchError("the loop of snmpset left a gateway unchanged.")
@@ -131,14 +134,26 @@ class _Trials:
 
     def _lacking(self, gateways: Sequence[Gateway]) -> int:
         """Those that have not got the change, or would undo it."""
-        states = zip(_states(gateways), self._expected, strict=False)
+        states = zip(self._states(gateways), self._expected, strict=False)
         return sum(state != expected for state, expected in states)
+
+    def _states(self, gateways: Sequence[Gateway]) -> list[tuple[bytes, bool | None]]:
+        """Each one's digest, and whether its confirm timer runs."""
+
+        async def ask(gateway: Enrolled, agent: Agent) -> tuple[bytes, bool | None]:
+            head = await agent.head()
+            return head.digest, head.unconfirmed
+
+        with closing(Services.open(self._server.environment)) as services:
+            return visit(services.store.named(each.name for each in gateways), ask, refuse)
 
 
 def _restore(server: Server, gateways: Sequence[Gateway]) -> None:
     with closing(Services.open(server.environment)) as services:
-        if not services.apply(reader.parse(_policy(gateways, _BEFORE).encode(), "before")).ok:
-            raise BenchError("the first policy could not be deployed.")
+        report = services.apply(reader.parse(_policy(gateways, _BEFORE).encode(), "before"))
+    for change in report.gateways:
+        if change.error and change.phase != "halted":
+            raise BenchError(f"the first policy did not reach {change.name}: {change.error}")
 
 
 def _kill_at_switch(worker: subprocess.Popen[str]) -> None:
@@ -154,11 +169,3 @@ def _policy(gateways: Sequence[Gateway], rules: Sequence[workload.Rule]) -> str:
         for each in gateways
     )
     return f"version: 1\ngateways:\n{''.join(lines)}policies:{rest}"
-
-
-def _states(gateways: Sequence[Gateway]) -> list[tuple[object, object]]:
-    """Each one's digest, and whether its confirm timer runs."""
-    return [
-        (each.snmp.get("palisadeDigest.0"), each.snmp.get("palisadeConfirmRemaining.0"))
-        for each in gateways
-    ]

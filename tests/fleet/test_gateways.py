@@ -139,7 +139,9 @@ def test_release_passes_all_traffic_and_takes_back_our_rows(palisade, site, pari
     paris.snmp.create(script_rule("stray", TRUE, ACCEPT))
     palisade.apply([WEB])
     assert site.verdict(LAN, FAR, "tcp/81") == "dropped"
+    paris.snmp.set({"palisadeConfirmTimeout.0": 600})  # which would bring the policy back
     palisade("gateway", "release", "paris")
+    assert paris.snmp.get("palisadeConfirmRemaining.0") == 0
     assert site.verdict(LAN, FAR, "tcp/81") == "clear"
     assert len(paris.snmp.table("spdRuleDefinitionTable")) == 1
     assert palisade.status()["paris"]["state"] == "unmanaged"
