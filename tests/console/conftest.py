@@ -144,6 +144,14 @@ def services(empty_store, tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def drafts(services):
+    """The draft, as someone other than the visitor edits it."""
+    yield services.acting_as("bob").drafts
+    with services.exclusive():  # a deployment may still be closing
+        pass
+
+
+@pytest.fixture
 def fleet(services, monkeypatch):
     fleet = Fleet()
     monkeypatch.setattr(services, "gateways", fleet.gateways)

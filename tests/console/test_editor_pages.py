@@ -24,13 +24,6 @@ OBJECTS = "version: 1\nnetworks:\n  a: [10.0.0.1]\n"
 WEB = "/policy?policy=sites&edit=web"
 
 
-@pytest.fixture
-def drafts(services):
-    yield services.acting_as("bob").drafts
-    with services.exclusive():  # a deployment may still be closing
-        pass
-
-
 def load(drafts, text):
     drafts.replace(drafts.view().status.version, text.encode())
 
