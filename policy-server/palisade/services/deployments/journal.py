@@ -109,17 +109,17 @@ def setbacks(database: Database) -> dict[str, str]:
         return {name: f"{phase.title()}: {why}" for name, phase, why in session.execute(query)}
 
 
-def _read(database: Database, query: Select[tuple[Run]]) -> list[Entry]:
+def _read(database: Database, query: Select[Run]) -> list[Entry]:
     gateways = defaultdict(list)
     columns = Progress.phase, Progress.detail, Progress.wave, Progress.rows
     with database.transaction() as session:
         runs = session.scalars(query).all()
-        for number, name, phase, *rest in session.execute(
+        for number, name, phase, detail, wave, rows in session.execute(
             select(Progress.run_id, models.Gateway.name, *columns)
             .join(models.Gateway)
             .where(Progress.run_id.in_([run.id for run in runs]))
         ):
-            gateways[number].append(GatewayProgress(name, Phase(phase), *rest))
+            gateways[number].append(GatewayProgress(name, Phase(phase), detail, wave, rows))
     return [_entry(run, sorted(gateways[run.id], key=lambda each: each.name)) for run in runs]
 
 

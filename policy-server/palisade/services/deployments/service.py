@@ -115,11 +115,13 @@ class Deployments:
         return self.start(file, message=message, options=options, based_on=based_on)
 
     def rollback_target(self, number: int | None) -> tuple[int, PolicyFile]:
-        if number is None and (number := revisions.latest(self.store.database) - 1) < 1:
-            raise PalisadeError(
-                "there is no earlier revision to go back to.\n"
-                "To stop enforcing on a gateway, run `palisade gateway release NAME`."
-            )
+        if number is None:
+            number = revisions.latest(self.store.database) - 1
+            if number < 1:
+                raise PalisadeError(
+                    "there is no earlier revision to go back to.\n"
+                    "To stop enforcing on a gateway, run `palisade gateway release NAME`."
+                )
         return number, revisions.policy(self.store.database, number)
 
     def resume(self, returned: Sequence[str] = ()) -> None:

@@ -64,7 +64,7 @@ class Worker:
             install_signal_handlers=False,
         )
         with queue.heartbeat(self._store.database, lambda: worker.worker_id):
-            await worker.run()
+            await worker.run()  # type: ignore[no-untyped-call]
         raise ConnectorException  # it returns when its heartbeat or its listener fails
 
     async def _take(self, deployment: int, pass_: str, name: str, ticket: str, order: str) -> None:
@@ -202,7 +202,7 @@ class _Dispatcher:
         for ticket, result in found:
             answer = self._awaited.pop(ticket).answer
             if not answer.cancelled():
-                answer.set_result(*_RESULT.validate_json(result))
+                answer.set_result(*_RESULT.validate_json(result or b""))
 
     async def _rescue(self) -> None:
         jobs = self._worker.app.job_manager
