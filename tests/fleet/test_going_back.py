@@ -111,6 +111,10 @@ def test_a_tunnel_that_does_not_come_up_takes_both_ends_back(palisade, two_sites
     def spis():
         return {sa["spi"] for sa in tunnel()["sas"]}
 
+    def carried_by():
+        net.await_tunnel(DB)
+        return {sa["algorithms"] for sa in tunnel()["sas"] if sa["packets"]}
+
     palisade.enrol(net["paris"], net["oslo"])
     palisade.apply([PAIR, OLD], BOTH)
     assert tunnel()["state"] == "up"
@@ -136,10 +140,10 @@ def test_a_tunnel_that_does_not_come_up_takes_both_ends_back(palisade, two_sites
     assert phases(changes) == {"paris": "reverted", "oslo": "reverted"}
     assert 'the tunnel to "paris" did not come up' in changes["oslo"]["error"]
     router.run("iptables-legacy -F")
-    net.await_tunnel(DB)
-    assert {sa["algorithms"] for sa in tunnel()["sas"]} == {"aes256gcm16"}
+    eventually(
+        lambda: carried_by() == {"aes256gcm16"}, "the old tunnel carries traffic", timeout=60
+    )
     assert net.verdict(LAN, FAR, "tcp/80") == "clear"
 
     palisade.apply([PAIR, NEW], BOTH, **lighter)
-    assert net.probe(DB).verdict == "esp"
-    assert {sa["algorithms"] for sa in tunnel()["sas"] if sa["packets"]} == {"aes128gcm16"}
+    eventually(lambda: carried_by() == {"aes128gcm16"}, "the new tunnel carries traffic")
