@@ -12,7 +12,7 @@ from tests.editing.test_items import EVERYTHING
 
 from palisade.editing.outline import Ref, Section
 from palisade.policy import reader
-from palisade.services import revisions
+from palisade.services import Login, revisions
 from palisade_console.views.editor import forms
 from palisade_console.views.editor.links import item_url
 from palisade_lab.base import CHECKOUT
@@ -226,6 +226,26 @@ def test_approval_catching_up_history_and_rollback(admin, visitor, drafts, servi
     assert "so does a rollback" in press(admin, back, back)
     assert "what revision 1 was" in press(admin, back, "/history/1/restore")
     assert drafts.view().source == OBJECTS
+
+
+def test_a_trial_goes_on_until_someone_ends_it(admin, drafts, services, site):
+    def deployed(path, **fields):
+        version = drafts.view().status.version
+        admin.await_words(admin.submit(path, version=version, **fields).location, "paris Done")
+        with services.exclusive():
+            return site.verdict("10.1.0.5", "203.0.113.1", "tcp/23")
+
+    paris = site["paris"]
+    services.add_gateway(
+        "paris", paris.endpoint, Login(paris.user, paris.auth_pass, paris.priv_pass)
+    )
+    text = "version: 1\ngateways: {paris: {}}\npolicies: {p: {gateways: paris, rules: [%s]}}\n"
+    for rules in "", "{name: web, service: tcp/80, action: accept}":
+        load(drafts, text % rules)
+        assert deployed("/changes", trial="yes", canaries="paris") == "clear"
+    assert deployed("/history/1/roll-back", latest=2) == "clear"
+    assert re.search(r'name="trial" value="yes"\s+checked', admin.get("/changes").text)
+    assert deployed("/changes") == "dropped"
 
 
 def test_the_tracer_gives_each_hop_or_says_what_is_wrong(admin, drafts):

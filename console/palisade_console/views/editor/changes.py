@@ -175,7 +175,7 @@ def _review_page(error: PalisadeError | None = None) -> str:
         review=drafts.review() if status.edited or status.latest else None,
         clashes=drafts.clashes() if status.behind else [],
         may_approve=drafts.person not in status.authors,
-        defaults=Options(),
+        defaults=drafts.usual_options(),
         error=error,
     )
 

@@ -93,6 +93,10 @@ class Drafts(Edits):
                 self.storage.approve(session, self.person)
                 self.audit.record("draft approve", version, within=session)
 
+    def usual_options(self) -> Options:
+        """A trial goes on until someone chooses to end it."""
+        return Options(trial=self.storage.any_on_trial())
+
     def deploy(self, version: str, message: str = "", options: Options | None = None) -> int:
         """Make the draft a revision, and start to deploy it. Answers with the deployment's id."""
         with self._editing(version) as state:
@@ -107,7 +111,7 @@ class Drafts(Edits):
             started = self.services.deployments.start(
                 state.text.file(),
                 message=message,
-                options=options or Options(),
+                options=options or self.usual_options(),
                 based_on=status.latest,
             )
             if status.edited:
@@ -134,7 +138,10 @@ class Drafts(Edits):
         return status.latest if based_on is None else based_on
 
     def roll_back(self, revision: int, latest: int, message: str = "") -> int:
-        """Start to deploy an earlier revision, if the newest is still `latest`. The draft stays."""
+        """Start to deploy an earlier revision, if the newest is still `latest`.
+
+        The draft stays, and a trial goes on.
+        """
         with self._editing() as state:
             if state.status.needs_approval:
                 raise InvalidError(
@@ -142,7 +149,7 @@ class Drafts(Edits):
                     f"Restore revision {revision} into the draft, and have that approved.",
                 )
             return self.services.deployments.start_rollback(
-                revision, message=message, based_on=latest
+                revision, message=message, options=self.usual_options(), based_on=latest
             )
 
 

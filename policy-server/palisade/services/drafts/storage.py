@@ -62,6 +62,11 @@ class Storage:
         """Revision 0 is the empty policy that comes before the first."""
         return self._revisions.get(number, lambda: self._read_revision(number))
 
+    def any_on_trial(self) -> bool:
+        query = select(models.Deployment.gateway_id).filter_by(trial=True).limit(1)
+        with self._database.transaction() as session:
+            return session.scalar(query) is not None
+
     def save(self, session: Session, text: Text, based_on: int, authors: Iterable[str]) -> None:
         """Any approval is void from here on."""
         row = Draft(
