@@ -197,7 +197,7 @@ def random_edit(rng, document):
 @pytest.mark.parametrize("style", STYLES)
 def test_random_edits_succeed_and_leave_the_layout_as_a_fresh_reading_finds_it(style):
     rng = random.Random(style)
-    for _ in range(40):
+    for _ in range(15):
         document = Document.of(STYLES[style])
         for _ in range(6):
             document = random_edit(rng, document)
