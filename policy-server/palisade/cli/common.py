@@ -1,10 +1,11 @@
 """What the commands share."""
 
 import gc
+import os
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import click
 
@@ -12,7 +13,10 @@ from palisade.cli import output
 from palisade.errors import PalisadeError
 
 if TYPE_CHECKING:
+    from palisade.remote import RemoteServices
     from palisade.services import Services
+
+AnyServices: TypeAlias = "Services | RemoteServices"
 
 GC_THRESHOLDS = gc.get_threshold()
 """Python's own, which a command that runs for months must put back."""
@@ -27,9 +31,9 @@ json_option = click.option(
 )
 
 
-def gateway_names(_context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
+def gateway_names(context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
     """For a shell's completion."""
-    with suppress(PalisadeError), open_services() as services:
+    with suppress(PalisadeError), open_services(context) as services:
         return [gateway.name for gateway in services.gateways() if gateway.name.startswith(start)]
     return []
 
@@ -48,11 +52,49 @@ def explained() -> Iterator[None]:
 
 
 @contextmanager
-def open_services() -> Iterator["Services"]:
+def open_services(context: click.Context | None = None) -> Iterator[AnyServices]:
+    """Those of the remote server, if one was named, and else those of the store."""
+    given = (context or click.get_current_context()).find_root().params
+    if not given.get("server"):
+        with _open_store() as services:
+            yield services
+        return
+    from palisade.remote import Connection, RemoteServices
+
+    connection = Connection(
+        given["server"],
+        os.environ.get("PALISADE_TOKEN", ""),
+        ca_file=given["ca_file"],
+        allow_http=given["allow_http"],
+        on_wait=_on_wait,
+    )
+    with closing(connection):
+        yield RemoteServices(connection)
+
+
+def open_store() -> AbstractContextManager["Services"]:
+    """For a command that no server can run on its behalf."""
+    refuse_remote()
+    return _open_store()
+
+
+def refuse_remote() -> None:
+    context = click.get_current_context()
+    if context.find_root().params.get("server"):
+        command = context.command_path.partition(" ")[2]
+        raise PalisadeError(
+            f"`palisade {command}` needs the store itself, and cannot work through a server.\n"
+            "Run it where the store is, without --server and PALISADE_SERVER."
+        )
+
+
+@contextmanager
+def _open_store() -> Iterator["Services"]:
     from palisade.services import Services
 
-    def on_wait() -> None:
-        output.note("Waiting for another change to finish...")
-
-    with explained(), closing(Services.open(on_wait=on_wait)) as services:
+    with explained(), closing(Services.open(on_wait=_on_wait)) as services:
         yield services
+
+
+def _on_wait() -> None:
+    output.note("Waiting for another change to finish...")

@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from palisade.cli import deployment_output, output, status_output
-from palisade.cli.common import file_argument, json_option, open_services
+from palisade.cli.common import AnyServices, file_argument, json_option, open_services
 from palisade.cli.prompts import confirm
 
 if TYPE_CHECKING:
     from palisade.policy.model import PolicyFile
-    from palisade.services import Services
 
 _trial_option = click.option(
     "--trial", is_flag=True, help="Gateways with no policy yet log what they would drop."
@@ -90,7 +89,7 @@ def rollback(revision: int | None, message: str, **choices: Any) -> None:
 
 
 def _deploy(
-    services: Services,
+    services: AnyServices,
     policy: PolicyFile,
     question: str,
     message: str,
@@ -147,7 +146,7 @@ def auto_mend(setting: str | None) -> None:
     with open_services() as services:
         if setting:
             services.set_mending(setting == "on")
-        click.echo("on" if services.mends_drift() else "off")
+        click.echo(setting or ("on" if services.mends_drift() else "off"))
 
 
 COMMANDS = (plan, apply, rollback, status, export, auto_mend)

@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING
 import click
 
 from palisade.cli import deployment_output, output
-from palisade.cli.common import json_option, open_services
+from palisade.cli.common import AnyServices, json_option, open_services, open_store
 from palisade.cli.prompts import new_secret, passphrase
 from palisade.errors import count, quote
 
 if TYPE_CHECKING:
-    from palisade.services import Services
     from palisade.services.key_care import RevealedKey
     from palisade.services.reports import KeyOutcome
 
@@ -28,7 +27,7 @@ _gateways_argument = click.argument("names", nargs=-1, metavar="[GATEWAY]...")
 _all_option = click.option("--all", "every", is_flag=True, help="Every gateway.")
 
 
-def deploy(services: Services, later: bool) -> None:
+def deploy(services: AnyServices, later: bool) -> None:
     """Carry a change of keys to the gateways, and exit with 1 unless all of them have it."""
     if later or not (report := services.redeploy(output.progress)).gateways:
         output.note("The next `palisade apply` deploys this.")
@@ -116,7 +115,7 @@ def rotate_snmp(names: tuple[str, ...], every: bool, ask: bool) -> None:
 @key.command("rotate-store")
 def rotate_store() -> None:
     """Put the store's secrets under a new key: a random one, or PALISADE_NEW_STORE_KEY."""
-    with open_services() as services:
+    with open_store() as services:
         total = services.keys.rotate_store_key(os.environ.get("PALISADE_NEW_STORE_KEY"))
     click.echo(f"Encrypted {count(total, 'secret')} with the new key.")
     if os.environ.get("PALISADE_STORE_KEY"):

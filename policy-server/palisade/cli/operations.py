@@ -13,6 +13,8 @@ from palisade.cli.common import (
     gateway_argument,
     json_option,
     open_services,
+    open_store,
+    refuse_remote,
 )
 from palisade.errors import count, printable
 
@@ -42,7 +44,7 @@ def backup(file: Path) -> None:
     from palisade.services import backups
     from palisade.services.location import Location
 
-    with open_services() as services:
+    with open_store() as services:
         rows = backups.back_up(services.audit, file)
     location = Location.of(os.environ)
     click.echo(f"Wrote {count(rows, 'row')} to {printable(str(file))}.")
@@ -57,6 +59,7 @@ def restore(file: Path) -> None:
     from palisade.services import backups, local_user
     from palisade.services.location import Location
 
+    refuse_remote()
     with explained():
         rows = backups.restore(Location.of(os.environ), file, local_user())
     click.echo(f"Restored {count(rows, 'row')}.")

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from palisade.cli import logs
-from palisade.cli.common import GC_THRESHOLDS, open_services
+from palisade.cli.common import GC_THRESHOLDS, open_store
 
 _CONSOLE_PORT = 8161
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -51,7 +51,7 @@ def serve(
     host, port = parse_endpoint(listen, _CONSOLE_PORT)
     gc.set_threshold(*GC_THRESHOLDS)  # a server does make cycles, and runs for months
     logs.start(log_format)
-    with open_services() as services:
+    with open_store() as services:
         palisade_console.serve(services, host, port, tls=tls, proxies=proxies)
 
 

@@ -5,7 +5,7 @@ import gc
 import click
 
 from palisade.cli import logs, output
-from palisade.cli.common import GC_THRESHOLDS, open_services
+from palisade.cli.common import GC_THRESHOLDS, open_store
 from palisade.errors import PalisadeError
 
 
@@ -17,7 +17,7 @@ def worker(log_format: str) -> None:
 
     gc.set_threshold(*GC_THRESHOLDS)
     logs.start(log_format)
-    with open_services() as services:
+    with open_store() as services:
         if not queue.is_possible(services.database):
             raise PalisadeError(
                 "workers need PostgreSQL.\n"

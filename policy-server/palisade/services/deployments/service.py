@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
-from palisade.errors import PalisadeError, quote, suggest
+from palisade.errors import MissingError, PalisadeError, quote, suggest
 from palisade.policy.model import PolicyFile
 from palisade.services import revisions
 from palisade.services.audit import Audit
@@ -118,9 +118,9 @@ class Deployments:
         if number is None:
             number = revisions.latest(self.store.database) - 1
             if number < 1:
-                raise PalisadeError(
-                    "there is no earlier revision to go back to.\n"
-                    "To stop enforcing on a gateway, run `palisade gateway release NAME`."
+                raise MissingError(
+                    "there is no earlier revision to go back to.",
+                    "To stop enforcing on a gateway, run `palisade gateway release NAME`.",
                 )
         return number, revisions.policy(self.store.database, number)
 
