@@ -3,6 +3,7 @@
 import html
 import os
 import re
+import socket
 import subprocess
 import sys
 import threading
@@ -20,8 +21,10 @@ from selenium.webdriver.common.by import By
 from werkzeug.serving import make_server
 
 from palisade.services import Services
-from palisade.services.access import Role, users
+from palisade.services.access import Role, Scope, users
 from palisade.services.monitoring import monitor
+from palisade.snmp.session import Session
+from palisade.snmp.usm import Credentials
 from palisade_console import create_app
 from palisade_lab import LabError, eventually
 from palisade_lab.base import program
@@ -214,12 +217,49 @@ def visitor(app, services, stranger):
 
 
 @pytest.fixture
+def caller(app, services, stranger):
+    """Makes a client of the API, with a token of that user's. By default it has all they may."""
+
+    def caller(name=NAME, role=None, scopes=None):
+        users = services.access.users
+        user = users.add(name, Role(role), PASSWORD) if role else users.get(name)
+        scopes = scopes or [scope for scope in Scope if user.role.covers(scope.role)]
+        secret = services.access.tokens.create(name, "ci", scopes).secret
+        client = app.test_client()
+        client.environ_base["HTTP_AUTHORIZATION"] = f"Bearer {secret}"
+        return client
+
+    return caller
+
+
+@pytest.fixture
+def silent_gateway(services, monkeypatch):
+    """Enrols "paris" at a port of loopback that never answers. Gives that address."""
+    call = Session._call
+    monkeypatch.setattr(Session, "_call", lambda self, what, pdu, _: call(self, what, pdu, [0.001]))
+    with socket.socket(type=socket.SOCK_DGRAM) as silent:
+        silent.bind(("127.0.0.1", 0))
+        keys = Credentials(b"engine", "palisade", "sha256", "aes128", bytes(32), bytes(16))
+        services.store.add_gateway("paris", *silent.getsockname(), keys)
+        yield f"127.0.0.1:{silent.getsockname()[1]}"
+
+
+@pytest.fixture
 def url(app):
     """Where a browser finds `app`."""
     listener = make_server("127.0.0.1", 0, app, threaded=True)
     threading.Thread(target=listener.serve_forever, args=(0.01,), daemon=True).start()
     yield f"http://127.0.0.1:{listener.port}/"
     listener.shutdown()
+
+
+@pytest.fixture
+def tls(tmp_path):
+    files = tmp_path / "certificate.pem", tmp_path / "key.pem"
+    request = "req -x509 -newkey ed25519 -noenc -subj /CN=x -addext subjectAltName=IP:127.0.0.1"
+    command = ["openssl", *request.split(), "-out", files[0], "-keyout", files[1]]
+    subprocess.run(command, check=True, capture_output=True)
+    return files
 
 
 @pytest.fixture

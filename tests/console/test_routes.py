@@ -44,6 +44,12 @@ def pages(app):
     return [(need, *rest) for need, *rest in needs(app) if need.to_read]
 
 
+def for_programs(app):
+    found = [(need, *rest) for need, *rest in needs(app) if need.scope]
+    assert {need.scope for need, *_ in found} == set(Scope)
+    return found
+
+
 def test_every_route_says_who_may_use_it(app):
     assert [endpoint for need, endpoint, *_ in needs(app) if need is None] == []
     assert {endpoint for need, endpoint, *_ in needs(app) if need == guard.public} == PUBLIC
@@ -78,6 +84,28 @@ def test_every_page_refuses_exactly_the_roles_that_are_too_low(app, visitor, rol
         refused = answer.status_code == 403 and "This needs the" in answer.text
         assert refused != role.covers(need.role(method)), (method, path)
         assert answer.status_code < 500, (method, path)
+
+
+def test_every_route_for_programs_refuses_a_cookie_and_every_other_scope(app, admin, caller):
+    others = {scope: caller(scopes=set(Scope) - {scope}) for scope in Scope}
+    for need, _, method, path in for_programs(app):
+        assert admin.open(path, method=method).status_code == 401, (method, path)
+        answer = others[need.scope].open(path, method=method)
+        assert answer.status_code == 403, (method, path)
+        assert need.scope in answer.json["errors"][0]["cause"]
+        if method != "GET":
+            assert need.scope.role is not Role.VIEWER, (method, path)
+
+
+def test_every_route_for_programs_refuses_exactly_the_roles_that_are_too_low(app, caller, services):
+    client = caller("grace", Role.ADMINISTRATOR)
+    for role in reversed(Role):
+        services.access.users.set_role("grace", role)
+        for need, _, method, path in for_programs(app):
+            answer = client.open(path, method=method)
+            assert (answer.status_code == 403) != role.covers(need.scope.role), (method, path)
+            assert answer.status_code < 500, (method, path)
+            assert "Set-Cookie" not in answer.headers
 
 
 def test_every_form_needs_the_visitors_own_csrf_token(app, stranger, admin):

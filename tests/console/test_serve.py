@@ -2,7 +2,6 @@
 
 import contextlib
 import socket
-import subprocess
 import threading
 from ipaddress import ip_network
 
@@ -19,15 +18,6 @@ def http():
     with requests.Session() as session:
         session.trust_env = False
         yield session
-
-
-@pytest.fixture
-def tls(tmp_path):
-    files = tmp_path / "certificate.pem", tmp_path / "key.pem"
-    request = "req -x509 -newkey ed25519 -noenc -subj /CN=x -addext subjectAltName=IP:127.0.0.1"
-    command = ["openssl", *request.split(), "-out", files[0], "-keyout", files[1]]
-    subprocess.run(command, check=True, capture_output=True)
-    return files
 
 
 @contextlib.contextmanager

@@ -117,7 +117,7 @@ def _parameters(operation: Operation, definitions: Json) -> Iterator[Json]:
     for converter, choices, name in _VARIABLE.findall(operation.rule):
         kinds: dict[str, Json] = {
             "any": {"type": "string", "enum": choices.split(",")},
-            "int": {"type": "integer", "minimum": 0},
+            "int": {"type": "integer"},
             "name": {"type": "string", "minLength": 1},
         }
         yield {"name": name, "in": "path", "required": True, "schema": kinds[converter]}

@@ -79,7 +79,7 @@ def list_deployments(services: Services, window: Window) -> Page[DeploymentStatu
     return window.page(found, sum(services.deployments.tally().values()))
 
 
-@resource.route("GET /deployments/<int:number>", Scope.READ)
+@resource.route("GET /deployments/<int(signed=True):number>", Scope.READ)
 def get_deployment(services: Services, number: int) -> DeploymentStatus:
     """Show how far a deployment has come on each gateway."""
     return services.deployments.get(number)

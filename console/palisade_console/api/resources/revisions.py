@@ -34,7 +34,7 @@ def list_revisions(services: Services, window: Window) -> Page[RevisionInfo]:
     return window.cut(services.revisions())
 
 
-@resource.route("GET /revisions/<int:number>", Scope.READ)
+@resource.route("GET /revisions/<int(signed=True):number>", Scope.READ)
 def get_revision(services: Services, number: int) -> Revision:
     """Show a revision, with its policy file."""
     return services.revision(number)
