@@ -19,10 +19,10 @@ class Times(NamedTuple):
 
 def timed(gateways: Sequence[Gateway], job: Callable[[], object]) -> Times:
     """`job` must do its work in child processes."""
-    daemons, own, began = _daemon_seconds(gateways), os.times(), time.perf_counter()
+    daemons, own, began = daemon_seconds(gateways), os.times(), time.perf_counter()
     job()
     wall, children = time.perf_counter() - began, sum(os.times()[2:4]) - sum(own[2:4])
-    return Times(wall, children, _daemon_seconds(gateways) - daemons)
+    return Times(wall, children, daemon_seconds(gateways) - daemons)
 
 
 def durations(key: str, title: str, times: Sequence[Times]) -> list[Measure]:
@@ -33,7 +33,7 @@ def durations(key: str, title: str, times: Sequence[Times]) -> list[Measure]:
     ]
 
 
-def _daemon_seconds(gateways: Sequence[Gateway]) -> float:
+def daemon_seconds(gateways: Sequence[Gateway]) -> float:
     """From the scheduler's count: a small change takes less than one tick of /proc/PID/stat."""
     files = (
         f"/proc/{d.pid}/task/*/schedstat" for each in gateways for d in (each.snmpd, each.agent)

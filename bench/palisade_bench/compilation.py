@@ -1,19 +1,15 @@
 """How long a hub and its spokes take to compile, and how much memory that needs."""
 
-import gc
-import hashlib
-import multiprocessing
 import time
-from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
-from typing import NoReturn
 
 from palisade.compiler import Renewal, compile_gateway
 from palisade.graph import Graph
 from palisade.policy import reader
-from palisade.policy.model import Protection
-from palisade.rows import BINDINGS, Secret
-from palisade_bench.memory import megabytes
+from palisade.rows import BINDINGS
+from palisade_bench import fresh
+from palisade_bench.pdus import FixedKeys
 from palisade_bench.results import BenchError, Measure, Target
 
 RULES = """\
@@ -48,9 +44,8 @@ def policy_file(spokes: int) -> str:
 def measure(spokes: int, rounds: int, scratch: Path) -> list[Measure]:
     path = scratch / "spokes.yaml"
     path.write_text(policy_file(spokes))
-    context = multiprocessing.get_context("spawn")  # each round starts with nothing in memory
-    with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as fresh:
-        seconds, peaks = zip(*fresh.map(_compile_all, [path] * rounds), strict=True)
+    job = partial(_compile_all, path)
+    seconds, peaks = zip(*(fresh.run(job) for _ in range(rounds)), strict=True)
     title = f"Read and compile a hub and {spokes:,} spokes"
     return [
         Measure("compile.seconds", title, "s", seconds, Target("<=", 10)),
@@ -58,26 +53,14 @@ def measure(spokes: int, rounds: int, scratch: Path) -> list[Measure]:
     ]
 
 
-class _Keyring:
-    def __call__(self, one: str, other: str, protection: Protection, /) -> Secret:
-        key = hashlib.sha256(ascii(sorted([one, other])).encode())
-        return Secret(key.hexdigest(), key.digest())
-
-    def certificate(self, gateway: str, /) -> NoReturn:
-        raise BenchError("the policy uses no certificates")
-
-    trust = certificate
-
-
-def _compile_all(path: Path) -> tuple[float, float]:
-    gc.set_threshold(2_000_000)  # as the `palisade` command does
+def _compile_all(path: Path) -> float:
     start = time.perf_counter()
     file, empty = reader.load(path), Graph({BINDINGS: {}})
     programs = [
-        compile_gateway(file, name, _Keyring(), empty, Renewal.NOTHING) for name in file.covered
+        compile_gateway(file, name, FixedKeys(), empty, Renewal.NOTHING) for name in file.covered
     ]
     seconds = time.perf_counter() - start
     hub, *spokes = (len(program.manifest.tunnels) for program in programs)
     if hub != len(spokes) or set(spokes) != {1}:
         raise BenchError("the hub and its spokes do not have one tunnel for each pair")
-    return seconds, megabytes(Path("/proc/self/status").read_text(), "VmHWM")
+    return seconds

@@ -8,12 +8,23 @@ from palisade.errors import quote, suggest
 from palisade_bench import (
     change,
     checking,
+    ciphers,
     compilation,
     console,
     deployment,
+    filters,
     fleet,
     forwarding,
+    ike,
     memory,
+    pushing,
+    remote,
+    sadb,
+    scaling,
+    ssh,
+    static_sa,
+    suites,
+    tables,
     workload,
 )
 from palisade_bench.backends import BACKENDS, DEFAULT_BACKEND
@@ -113,6 +124,34 @@ EXPERIMENTS = (
     Experiment("console", "The console's pages", _console),
     Experiment("compile", "Compiling a hub and its spokes", _compile, Place.SERVER, ()),
     Experiment("check", "Checking ClassBench sets", _check, Place.SERVER, (), needs="classbench"),
+    Experiment("push", "A push, beside a C client", pushing.measure),
+    Experiment("scale", "Ten times the rules", scaling.measure),
+    Experiment("tables", "Setting and walking rows over SNMPv3", tables.measure),
+    Experiment(
+        "filters",
+        "Filters that never match",
+        filters.measure,
+        throughput=True,
+        in_2003="100 of the slowest filters still let 1 Gbit/s through.",
+    ),
+    Experiment("ciphers", "Throughput by algorithm", ciphers.measure, Place.IPSEC, throughput=True),
+    Experiment("sadb", "A tunnel beside other SAs", sadb.measure, Place.IPSEC, throughput=True),
+    Experiment("ike", "First packet to working tunnel", ike.measure, Place.IPSEC),
+    Experiment("static", "Static SAs from the server", static_sa.measure, Place.IPSEC),
+    Experiment(
+        "path", "Throughput between two hosts", remote.path, Place.REMOTE, (), needs="between"
+    ),
+    Experiment(
+        "host-filters", "Filters on a host", remote.host_filters, Place.REMOTE, (), needs="between"
+    ),
+    Experiment(
+        "host-ciphers",
+        "Algorithms between two hosts",
+        remote.host_ciphers,
+        Place.REMOTE,
+        (),
+        needs="between",
+    ),
 )
 
 
@@ -123,7 +162,8 @@ def rank(name: str) -> int:
 
 
 def choose(only: Sequence[str], skip: Sequence[str], settings: Settings) -> list[Experiment]:
-    """A name is an experiment's or a place's. With none: all that the settings allow."""
+    """A name is an experiment's or a place's. With none, all are run in the lab; but on the user's
+    hosts only the one that changes nothing."""
     known = [*(each.name for each in EXPERIMENTS), *map(str, Place)]
     for name in *only, *skip:
         if name not in known:
@@ -131,7 +171,10 @@ def choose(only: Sequence[str], skip: Sequence[str], settings: Settings) -> list
             raise BenchError(f"there is no experiment or place {quote(name)}.\n{mend}")
     if settings.enrolled and not settings.between:
         raise BenchError("--enrolled names the hosts of --between.\nGive both.")
-    asked = only or ([Place.REMOTE] if settings.between else list(Place))
+    suites.named(settings.ciphers)
+    for host in settings.between or ():
+        ssh.parse(host)
+    asked = only or (["path"] if settings.between else list(Place))
     chosen = []
     for each in EXPERIMENTS:
         names = {each.name, each.place}

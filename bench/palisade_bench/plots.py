@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 from palisade_bench.results import Measure, Point
 
-WIDTH = 460
+WIDTH = 460  # as in the template
 _MARGIN = 22
 _CURVE_LEFT, _CURVE_HEIGHT = 54, 190
 _BAR, _BAR_GAP, _CHARACTER, _LONGEST_NAME = 9, 8, 6, 40
+_QUANTITIES = {"MB": "Memory", "Mbit/s": "Throughput"} | dict.fromkeys(["s", "ms", "µs"], "Time")
 _WIDEST_LINEAR = 30  # values that are further apart get a logarithmic axis
 
 
@@ -68,7 +69,7 @@ def lay_out(measures: Sequence[Measure]) -> list[Plot]:
     """Where no measure has a place, those of one unit are compared with each other."""
     measures = [each for each in measures if each.samples]
     placed = [(each.point, each) for each in measures if each.point] or [
-        (Point("", "", each.title), each)
+        (Point(_QUANTITIES.get(each.unit, ""), "", each.title), each)
         for each in measures
         if each.unit != "x" and not each.title.startswith(" ")
     ]

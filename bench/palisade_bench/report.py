@@ -39,7 +39,7 @@ def goal(measure: Measure) -> str:
 
 
 def is_headline(measure: Measure) -> bool:
-    """The points of curves are too many to list."""
+    """The points of curves are too many to list with the rest."""
     return bool(measure.target) or not (measure.point and isinstance(measure.point.x, int))
 
 
@@ -57,7 +57,9 @@ def to_table(result: Result) -> Table:
         box=box.SIMPLE_HEAD,
         expand=True,
     )
-    for measure in filter(is_headline, result.measures):
+    points = [each.point for each in result.measures if each.point]
+    ends = {(point.plot, point.series): point for point in points}.values()
+    for measure in (each for each in result.measures if is_headline(each) or each.point in ends):
         verdicts = {True: (" met", "green"), False: (" missed", "bold red"), None: ("", "")}
         title = f"{measure.title}: {measure.absent}" if measure.absent else measure.title
         emulated = " (emulated)" if result.emulated and measure.samples else ""

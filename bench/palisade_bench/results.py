@@ -54,12 +54,17 @@ class Measure:
         return None
 
 
-def interleave(trials: Mapping[str, Callable[[], T]], rounds: int) -> dict[str, list[T]]:
+def interleave(
+    trials: Mapping[str, Callable[[], T]],
+    rounds: int,
+    say: Callable[[str], None] = lambda _: None,
+) -> dict[str, list[T]]:
     """Runs every trial in each round, and each round from another start, so that none is favoured
     by the machine's drift or by what ran before it."""
     keys = list(trials)
     samples: dict[str, list[T]] = {key: [] for key in keys}
     for number in range(rounds):
+        say(f"round {number + 1} of {rounds}")
         first = number % len(keys)
         for key in keys[first:] + keys[:first]:
             samples[key].append(trials[key]())

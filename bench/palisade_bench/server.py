@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from palisade.services import Login, Services
+from palisade.services.reports import DeploymentReport
 from palisade_bench.results import BenchError
 from palisade_lab import Gateway
 
@@ -62,3 +63,9 @@ class Server:
 
 def _rows(report: str) -> int:
     return sum(gateway["rows"] for gateway in json.loads(report)["gateways"])
+
+
+def require_ok(report: DeploymentReport) -> None:
+    for gateway in report.gateways:
+        if gateway.error:
+            raise BenchError(f"the deployment failed on {gateway.name}: {gateway.error}")

@@ -1,5 +1,6 @@
 """What a run was asked to do."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,6 +33,11 @@ class Settings:
     def short_rounds(self) -> int:
         """For trials that are short, and whose differences are small."""
         return SHORT_ROUNDS_PER_ROUND * self.rounds
+
+    @property
+    def long_rounds(self) -> int:
+        """For trials that are long, and whose differences are large."""
+        return math.ceil(2 * self.rounds / 3)
 
     def steps(self, most: int) -> list[int]:
         """The sizes of a sweep over two decades."""

@@ -7,13 +7,15 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
+from palisade.errors import printable
 from palisade_bench.results import BenchError
 from palisade_lab import Node, eventually
 from palisade_lab.base import SYSTEM_PATH
 
 PORT, CONTROL_PORT = 5201, 12865  # netperf has a second connection, for control
 _BLOCK = 16_384
-_FIRST_SAMPLE, _SMALLEST_SAMPLE, _LARGEST_SAMPLE = 16 * _BLOCK, 8 * _BLOCK, 2**31 - _BLOCK
+_SMALLEST_SAMPLE, _LARGEST_SAMPLE = 16 * _BLOCK, 2**31 - _BLOCK
+_ATTEMPTS, _ENOUGH = 8, 0.7
 _GET_NETPERF = (
     "Debian has netperf in its non-free component, which Palisade does not enable. To use it, add "
     "non-free to apt's sources and run `apt-get install netperf`."
@@ -81,12 +83,10 @@ class Tool:
             command += ["--bytes", str(octets), "--length", str(_BLOCK), "--json"]
             printed = host.run([*command, "--connect-timeout", "10000"])
         try:
-            arrived, rate = self._parse(printed)
+            return self._parse(printed)
         except (ValueError, LookupError):
-            arrived, rate = 0, 0
-        if not (arrived and rate):
-            raise BenchError(f"{self.name} got nothing from {host.name} to {address}:\n{printed}")
-        return arrived, rate
+            words = printable(" ".join(printed.split())[-300:])
+            raise BenchError(f"{self.name} failed from {host.name} to {address}: {words}") from None
 
     def _parse(self, printed: str) -> tuple[int, float]:
         if self.name == "netperf":
@@ -132,7 +132,7 @@ class Meter:
         self.octets = 0
         """All that has arrived."""
         self._tool, self._host, self._address, self._seconds = tool, host, address, seconds
-        self._size = _FIRST_SAMPLE
+        self._size = self._least = _SMALLEST_SAMPLE
 
     def __call__(self) -> float:
         """Mbit/s."""
@@ -141,14 +141,20 @@ class Meter:
         return self._sample()
 
     def _sample(self) -> float:
-        arrived, rate = self._tool.send(self._host, self._address, self._size)
-        self.octets += arrived
-        size = int(rate * 1e6 / 8 * self._seconds) // _BLOCK * _BLOCK
-        self._size = min(max(size, _SMALLEST_SAMPLE), _LARGEST_SAMPLE)
-        return rate
+        """iperf3 abandons what its sender has buffered. If that is much, it must send more."""
+        for _ in range(_ATTEMPTS):
+            arrived, rate = self._tool.send(self._host, self._address, self._size)
+            self.octets += arrived
+            if arrived >= _ENOUGH * self._size and rate > 0:
+                size = int(rate * 1e6 / 8 * self._seconds) // _BLOCK * _BLOCK
+                self._size = min(max(size, self._least), _LARGEST_SAMPLE)
+                return rate
+            self._size = self._least = min(3 * self._size, _LARGEST_SAMPLE)
+        raise BenchError(f"little of what {self._host.name} sent to {self._address} arrived.")
 
 
 def send_single_packets(host: Node) -> None:
     """Over veth, TCP would hand a gateway 64 KiB at a time, and its rules would run once for
-    45 packets."""
+    45 packets. And a kernel that paces by default would add a timer to each."""
+    host.write("/proc/sys/net/ipv4/tcp_congestion_control", "reno")
     host.ip("link set dev eth0 gso_max_segs 1")

@@ -2,20 +2,23 @@
 
 import gc
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
 from palisade.cli import output as printing
 from palisade.cli.common import GC_THRESHOLDS
 
+F = TypeVar("F", bound=Callable[..., None])
+
 _FULL = {"rounds": 7, "seconds": 2.0}
 _INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 _OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
 
 
-def _size(name: str, least: int, most: int, meaning: str) -> Any:
+def _size(name: str, least: int, most: int, meaning: str) -> Callable[[F], F]:
     return click.option(name, type=click.IntRange(least, most), metavar="N", help=meaning)
 
 
