@@ -45,13 +45,16 @@ class Keys:
         self._gateways = gateways
         self._peers = peers
         with store.database.transaction() as session:
-            self._named = {
-                secret.name: secret.sealed_value
-                for secret in session.scalars(select(models.Secret))
-            }
             stored = *session.scalars(select(TunnelKey)), *session.scalars(select(PeerKey))
         self._generated = {_purpose(key): key.sealed_value for key in stored}
         self._unsaved: list[TunnelKey | PeerKey] = []
+
+    @cached_property
+    def _named(self) -> dict[str, bytes]:
+        """Read only for a policy that names a secret."""
+        with self._store.database.transaction() as session:
+            found = session.execute(select(models.Secret.name, models.Secret.sealed_value))
+            return dict(found.tuples().all())
 
     def missing(self, file: PolicyFile) -> list[Problem]:
         """The name is left out of the message: it may be the key itself, put there by mistake."""
