@@ -39,6 +39,7 @@ def test_fleet_is_measured_without_waiting_for_a_gateway(caller, fleet, monkeypa
     )
     eventually(lambda: scrape(client)["gateways", "unreachable"], "a reading")
     eventually(lambda: scrape(client)["gateways", "in sync"], "a reading")
+    eventually(lambda: "certificate_expiry" in str(scrape(client)), "the certificates")
     fleet.hanging.add("paris")
     assert fleet.hang_reached.wait(10)
 

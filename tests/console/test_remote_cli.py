@@ -19,6 +19,21 @@ from .test_serve import listening
 
 TELNET, WEB = (("10.1.0.100", "203.0.113.9", f"tcp/{port}") for port in (23, 80))
 
+PARTNER = """\
+version: 1
+gateways:
+  paris: {address: 192.0.2.1, networks: [10.1.0.0/24]}
+peers:
+  partner: {address: 192.0.2.9, networks: [10.9.0.0/24]}
+protections:
+  strong: {auth: psk, ike: aes256gcm16-prfsha384-ecp384, esp: aes256gcm16}
+policies:
+  site:
+    gateways: [paris]
+    rules:
+      - {name: partner, from: paris, to: partner, action: protect, with: strong}
+"""
+
 
 @pytest.fixture
 def local(tmp_path, environment):
@@ -58,6 +73,7 @@ def test_commands_say_and_do_the_same_as_on_the_server(local, remote, site, tmp_
     paris = site["paris"]
     for name, text in ("one", POLICY), ("two", CHANGED), ("lost", POLICY.replace("paris", "bern")):
         (tmp_path / f"{name}.yaml").write_text(text)
+    (tmp_path / "partner.yaml").write_text(PARTNER)
     (tmp_path / "request.der").write_bytes(request_of("partner.example"))
 
     def same(line, status=0, stdin=""):
@@ -134,6 +150,14 @@ def test_commands_say_and_do_the_same_as_on_the_server(local, remote, site, tmp_
     ):
         same(line, 1)
     assert re.search(r"grace \(token ci\) +gateway add", remote("audit").stdout)
+
+    remote("apply", "partner.yaml", "--yes", "--force")
+    before = same("key reveal partner --json").stdout
+    assert "Rotated 1 key" in remote("key", "rotate", "--peer", "partner", "--no-deploy").stdout
+    assert same("key reveal partner --json").stdout != before
+    assert "Issued 1" in remote("certificate", "renew", "paris", "--no-deploy").stdout
+    assert "CERTIFICATE REQUEST" in same("certificate request paris").stdout
+    local("apply", "one.yaml", "--yes")
 
     paris.agent.stop()
     same("plan two.yaml", 1)

@@ -8,12 +8,11 @@ import pytest
 
 from palisade.editing.lines import Side
 from palisade.editing.outline import Ref, Section
-from palisade.errors import InvalidError, PalisadeError, PolicyError
+from palisade.errors import ConflictError, InvalidError, PalisadeError, PolicyError
 from palisade.policy import reader
 from palisade.services import Services
 from palisade.services.drafts import edits, reviewing
 from palisade.services.drafts.background import Background
-from palisade.services.drafts.reports import ConflictError
 from palisade_lab.base import CHECKOUT
 
 EXAMPLE = (CHECKOUT / "examples/two-sites.yaml").read_text()

@@ -84,7 +84,12 @@ class _Fleet:
         yield from _gateways(monitor.readings())
         yield from _tunnels(monitor.tunnels())
         yield from self._deployments()
-        yield from self._certificates()
+        yield _gauge(
+            "certificate_expiry_timestamp_seconds",
+            "When the certificate that a gateway uses expires.",
+            "gateway",
+            (([name], it.expires_at.timestamp()) for name, it in monitor.certificates().items()),
+        )
 
     def _deployments(self) -> Iterator[Metric]:
         deployments = self.console.services.deployments
@@ -100,15 +105,6 @@ class _Fleet:
             yield _gauge("latest_deployment_gateways", "Its gateways, by phase.", "phase", phases)
             started = [((), latest.started_at.timestamp())]
             yield _gauge("latest_deployment_start_timestamp_seconds", "When it began.", "", started)
-
-    def _certificates(self) -> Iterator[Metric]:
-        in_use = self.console.services.keys.certificates.in_use()
-        yield _gauge(
-            "certificate_expiry_timestamp_seconds",
-            "When the certificate that a gateway uses expires.",
-            "gateway",
-            (([name], each.expires_at.timestamp()) for name, each in in_use.items()),
-        )
 
 
 def _gateways(readings: Sequence[Reading]) -> Iterator[Metric]:

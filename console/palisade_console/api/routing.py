@@ -1,11 +1,13 @@
 """Turns a typed function into a route. Its signature says what it takes, here and in OpenAPI.
 
-| Parameter                    | Gets                                                      |
-| `services`, `user`           | the services, acting as the token's user; who that is     |
-| `progress`                   | where to tell of progress                                 |
-| `body`                       | the JSON body                                             |
-| of type `IfMatch`, `Window`  | the precondition; the page of a list                      |
-| any other                    | the path's segment of that name, or else the query's value |
+    services, user      the services, acting as the token's user; who that is
+    progress            where to tell of progress
+    body                the JSON body
+    an IfMatch          the request's precondition
+    a Window            the page of a list
+    any other           the path's segment of that name, or else the query's value
+
+It may run in a thread of its own, and so uses nothing of Flask's.
 """
 
 import inspect

@@ -85,7 +85,7 @@ def get_gateway(services: Services, name: str) -> GatewayInFull:
     return GatewayInFull(
         **vars(_gateway(services.gateway(name), reading)),
         status=reading.status if reading else None,
-        certificate=services.keys.certificates.in_use().get(name),
+        certificate=services.monitor.certificates().get(name),
     )
 
 

@@ -11,10 +11,10 @@ from flask import request
 from palisade.editing.items import Patch
 from palisade.editing.layout import Value
 from palisade.editing.outline import Ref, Section, words
-from palisade.errors import InvalidError, PolicyError
+from palisade.errors import ConflictError, InvalidError, MissingError, PolicyError
 from palisade.policy.fields import is_yes
 from palisade.services.drafts import Drafts
-from palisade.services.drafts.reports import ConflictError, Item, MissingError
+from palisade.services.drafts.reports import Item
 from palisade_console.views.editor.fields import FIELDS, Control, Field
 
 MAX_BYTES = 2 << 20  # a list may hold tens of thousands of addresses

@@ -6,8 +6,9 @@ from flask import Blueprint, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from palisade.editing.outline import Ref, Section
+from palisade.errors import MissingError
 from palisade.services.access import Role
-from palisade.services.drafts.reports import Choice, MissingError
+from palisade.services.drafts.reports import Choice
 from palisade_console.context import services
 from palisade_console.guard import requires
 from palisade_console.paging import paginate

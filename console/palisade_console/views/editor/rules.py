@@ -9,10 +9,10 @@ from flask.typing import ResponseReturnValue
 
 from palisade.analysis.results import Finding
 from palisade.editing.outline import Ref, Section
-from palisade.errors import InvalidError
+from palisade.errors import InvalidError, MissingError
 from palisade.services.access import Role
 from palisade.services.drafts.browsing import View
-from palisade.services.drafts.reports import Listing, MissingError
+from palisade.services.drafts.reports import Listing
 from palisade_console.context import console, services
 from palisade_console.guard import can, requires
 from palisade_console.paging import PAGE_SIZE, Page

@@ -6,12 +6,11 @@ from flask import Blueprint, Response, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from palisade.editing.lines import hunks
-from palisade.errors import InvalidError, PolicyError
+from palisade.errors import ConflictError, InvalidError, PolicyError
 from palisade.importers import Source
 from palisade.policy.document import MAX_BYTES
 from palisade.services.access import Role
 from palisade.services.drafts.importing import Format, translate
-from palisade.services.drafts.reports import ConflictError
 from palisade_console.context import services
 from palisade_console.guard import requires
 from palisade_console.responses import see_other

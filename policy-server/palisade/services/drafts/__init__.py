@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 from palisade import analysis
 from palisade.analysis.results import Trace
 from palisade.editing.recipes import Site, site_of
-from palisade.errors import InvalidError, quote
+from palisade.errors import ConflictError, InvalidError, MissingError, quote
 from palisade.policy.model import PolicyFile
 from palisade.services.deployments.options import Options
 from palisade.services.drafts.edits import Edits
-from palisade.services.drafts.reports import Checks, Comparison, ConflictError, MissingError, Review
+from palisade.services.drafts.reports import Checks, Comparison, Review
 from palisade.services.drafts.reviewing import Reviewer
 from palisade.services.drafts.storage import State, Storage
 from palisade_db import Database

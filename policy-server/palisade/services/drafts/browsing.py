@@ -8,10 +8,10 @@ from palisade.editing import outline, references
 from palisade.editing.changes import Kind
 from palisade.editing.layout import Value
 from palisade.editing.outline import Ref, Section
-from palisade.errors import InvalidError, suggest
+from palisade.errors import InvalidError, MissingError, suggest
 from palisade.policy import fields
 from palisade.policy.addresses import parse_address
-from palisade.services.drafts.reports import Choice, Item, Listing, MissingError
+from palisade.services.drafts.reports import Choice, Item, Listing
 from palisade.services.drafts.storage import State
 
 MAX_CHOICES = 30

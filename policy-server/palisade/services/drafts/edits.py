@@ -6,11 +6,10 @@ from dataclasses import dataclass
 
 from palisade.editing import changes, items, lines, recipes
 from palisade.editing.outline import Outline, Ref, Section
-from palisade.errors import InvalidError, StaleError, count, quote
+from palisade.errors import ConflictError, InvalidError, StaleError, count, quote
 from palisade.policy import reader
 from palisade.services.audit import Audit
 from palisade.services.drafts.browsing import View
-from palisade.services.drafts.reports import ConflictError
 from palisade.services.drafts.storage import State, Storage
 from palisade.services.drafts.texts import NAME, Text
 

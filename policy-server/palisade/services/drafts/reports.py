@@ -9,8 +9,6 @@ from palisade.editing.changes import Change, Kind
 from palisade.editing.layout import Value
 from palisade.editing.lines import Line
 from palisade.editing.outline import Ref, Section
-from palisade.errors import ConflictError as ConflictError
-from palisade.errors import MissingError as MissingError
 from palisade.errors import Problem
 from palisade.services.reports import DeploymentReport
 

@@ -7,7 +7,8 @@ from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
 from palisade.editing.outline import EMPTY
-from palisade.services.drafts.reports import DraftStatus, MissingError
+from palisade.errors import MissingError
+from palisade.services.drafts.reports import DraftStatus
 from palisade.services.drafts.texts import Recent, Text
 from palisade_db import Database, models
 from palisade_db.models.base import now
