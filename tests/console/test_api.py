@@ -111,7 +111,7 @@ def test_secrets_are_not_echoed_and_deeds_are_audited_under_the_tokens_user(api)
         answer = api.put(f"{V1}/secrets/partner", json=body)
         assert answer.status_code == 400
         assert "hunter2" not in answer.text
-    assert api.put(f"{V1}/secrets/partner", json={"value": "hunter2"}).status_code == 204
+    assert api.put(f"{V1}/secrets/partner", data='\ufeff{"value": "hunter2"}').status_code == 204
     assert api.get(f"{V1}/secrets").json["items"] == [{"name": "partner"}]
     (entry,) = api.get(f"{V1}/audit?search=partner").json["items"]
     assert (entry["actor"], entry["action"]) == ("admin (token ci)", "secret set")
@@ -150,6 +150,8 @@ def test_items_are_edited_one_by_one_and_never_over_anothers_edit(api, caller):
     assert refusal(api.post(f"{web}/move", json=move))[0] == 409
     lan = f"{V1}/draft/networks/lan"
     assert api.get(f"{lan}/used-by").json["items"][0]["name"] == "rest"
+    misspelt = api.patch(lan, json={"fields": {"member": []}}, headers=seen(api, lan))
+    assert refusal(misspelt) == (422, 'a network has no field "member".')
     assert api.patch(lan, json={"name": "office"}, headers=seen(api, lan)).status_code == 200
     assert api.delete(web, headers=seen(api, web)).status_code == 204
     assert refusal(api.delete(web, headers=stamp))[0] == 404

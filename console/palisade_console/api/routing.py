@@ -10,6 +10,7 @@
 It may run in a thread of its own, and so uses nothing of Flask's.
 """
 
+import codecs
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, fields
@@ -99,8 +100,9 @@ class Operation:
         if name := self.parameter_of(IfMatch):
             arguments[name] = _precondition()
         if self.body:
+            text = request.get_data().removeprefix(codecs.BOM_UTF8)  # as PowerShell writes files
             try:
-                arguments["body"] = self.body.validate_json(request.get_data() or b"{}")
+                arguments["body"] = self.body.validate_json(text or b"{}")
             except ValidationError as error:
                 raise MalformedError("the body", error) from None
         return arguments

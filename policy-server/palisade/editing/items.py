@@ -136,6 +136,9 @@ def _with_section(outline: Outline, section: Section) -> Document:
 
 def _patched(section: Section, old: Value, patch: Patch) -> Value:
     if section.has_members:
+        if unknown := patch.keys() - {MEMBERS}:
+            cause = f"a {section.noun} has no field {quote(min(unknown))}."
+            raise InvalidError(cause, f'Its one field is "{MEMBERS}".')
         return _respelt(section, old or None, patch.get(MEMBERS, old) or [])
     written = old if isinstance(old, dict) else fields(section, old)
     entries = list(written.items())
