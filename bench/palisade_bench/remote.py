@@ -25,6 +25,7 @@ from palisade_lab import rows
 from palisade_lab.rows import Row
 
 NAME = "palisade-bench"  # of the chain and the table
+_LEFTOVERS = f"(ip xfrm policy; nft list tables; iptables -S) | grep -w -e {NAME} -e '.port {PORT}'"
 _STATES = "palisadeIngressState", "palisadeEgressState"
 _SPARE_SECONDS = 120  # on the confirm timer, beyond the samples
 
@@ -68,6 +69,11 @@ def _connect(bench: Bench, *, as_root: bool) -> tuple[Ends, Tool]:
     for host in (one, other) if as_root else ():
         if host.run(["id", "-u"]).strip() != "0":
             raise BenchError(f"{host.name}: this experiment needs root.\nName root@ in --between.")
+        if host.run(["sh", "-c", _LEFTOVERS], check=False):
+            raise BenchError(
+                f"{host.name} has a chain or table {NAME}, or an XFRM policy for port {PORT}.\n"
+                "Wait for the run that made it, or if that was killed, remove it."
+            )
 
     def find(program: str) -> str | None:
         return one.find(program) and other.find(program)

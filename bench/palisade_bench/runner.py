@@ -1,12 +1,13 @@
 """Runs experiments, and writes their results as each one ends."""
 
-import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
+from subprocess import SubprocessError
 
 from palisade.errors import PalisadeError
 from palisade_bench import experiments, prerequisites, record, report
@@ -16,9 +17,18 @@ from palisade_bench.experiments import Experiment, Place
 from palisade_bench.record import Machine, Result
 from palisade_bench.results import BenchError, Measure
 from palisade_bench.settings import Settings
+from palisade_db import DatabaseError
 from palisade_lab import LabError, Node
 
-_FAILURES = (BenchError, LabError, PalisadeError, OSError, subprocess.SubprocessError)
+_FAILURES = (
+    BenchError,
+    LabError,
+    PalisadeError,
+    DatabaseError,
+    OSError,
+    SubprocessError,
+    BrokenExecutor,
+)
 
 
 def run(

@@ -94,7 +94,7 @@ def test_two_hosts_are_measured_and_left_as_they_were(net, folder, monkeypatch):
     assert rates == {"path.there", "path.back", "filters.none", *walls}
 
 
-def test_a_gateway_in_service_is_not_touched(net, folder):
+def test_a_gateway_in_service_or_in_another_run_is_not_touched(net, folder):
     oslo = net["oslo"]
     oslo.snmp.create(rows.bind(rows.group("own", rows.rule("all", rows.TRUE, rows.ACCEPT))))
     serial = oslo.snmp.get("palisadeChangeSerial.0")
@@ -103,6 +103,10 @@ def test_a_gateway_in_service_is_not_touched(net, folder):
     assert 'gateway "oslo" enforces a policy' in run.stderr
     assert oslo.snmp.get("palisadeChangeSerial.0") == serial
     oslo.snmp.clear()
+
+    oslo.run("nft add table ip palisade-bench")
+    assert "oslo has a chain" in bench(folder, "--between paris oslo --only host-filters").stderr
+    oslo.run("nft delete table ip palisade-bench")
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from palisade.cli.common import GC_THRESHOLDS
 F = TypeVar("F", bound=Callable[..., None])
 
 _FULL = {"rounds": 7, "seconds": 2.0}
+_BETWEEN_HOSTS = {"seconds": 1.0}  # for TCP to reach its speed on a real path
 _INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 _OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
 
@@ -101,7 +102,8 @@ def bench(
 
     gc.set_threshold(*GC_THRESHOLDS)
     given = {name: value for name, value in options.items() if value}
-    settings = Settings(**(_FULL | given if options["full"] else given))
+    defaults = _FULL if options["full"] else _BETWEEN_HOSTS if options["between"] else {}
+    settings = Settings(**(defaults | given))
     try:
         chosen = experiments.choose(only, skip, settings)
     except BenchError as error:
