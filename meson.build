@@ -27,8 +27,6 @@ libraries = [
   dependency('glib-2.0', version: '>=2.70', include_type: 'system'),
   dependency('libcap'),
   dependency('libcrypto', version: '>=3.0'),
-  dependency('libip4tc'),
-  dependency('libip6tc'),
   dependency('libkmod'),
   dependency('libmnl'),
   dependency('libnftnl'),

@@ -34,18 +34,13 @@ void ruleset_free(struct ruleset *ruleset)
     g_free(ruleset);
 }
 
-static bool leads_to_chain(const struct rule *rule)
-{
-    return rule->target == TARGET_CALL || rule->target == TARGET_GOTO;
-}
-
 static void reach(const struct chain *chain, uint32_t visit, GPtrArray *found)
 {
     if (chain == NULL || chain->visit == visit)
         return;
     ((struct chain *)chain)->visit = visit;
     for (size_t i = 0; i < chain->rule_count; i++)
-        if (leads_to_chain(&chain->rules[i]))
+        if (rule_leads_to_chain(&chain->rules[i]))
             reach(chain->rules[i].chain, visit, found);
     g_ptr_array_add(found, (void *)chain);
 }
@@ -123,7 +118,7 @@ static struct chain *keep(const struct draft *draft)
         matches += rule->match_count;
         if (rule->counter)
             rule->counter = arena_text(arena, rule->counter);
-        if (leads_to_chain(rule))
+        if (rule_leads_to_chain(rule))
             chain->depth = MAX(chain->depth, 1 + rule->chain->depth);
     }
     g_snprintf(chain->name, sizeof chain->name, CHAIN_PREFIX "%.7s-%016" PRIx64, draft->role,
@@ -206,7 +201,7 @@ void then(struct draft *draft, enum target_kind target, uint32_t value)
     uint64_t hash = hash_number(draft->hash + target, (uint64_t)value << 32 | rule->mask);
     for (size_t i = draft->matches->len - rule->match_count; i < draft->matches->len; i++)
         hash = hash_number(hash, hash_match(&g_array_index(draft->matches, struct match, i)));
-    if (leads_to_chain(rule))
+    if (rule_leads_to_chain(rule))
         hash = hash_number(hash, rule->chain->hash);
     else if (target == TARGET_LOG)
         hash = hash_text(hash, rule->prefix);

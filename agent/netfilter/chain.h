@@ -12,6 +12,7 @@
 #define CHAIN_PREFIX "PAL-"
 enum { CHAIN_NAME_SIZE = 29 };
 
+/* The first five have the kernel's numbers. */
 enum hook {
     HOOK_PREROUTING,
     HOOK_INPUT,
@@ -36,9 +37,9 @@ enum flow_fact {
     FLOW_ORIGINAL, /* the packet goes the way that the flow began */
     FLOW_REPLY,
     FLOW_FIRST_PACKET,
-    FLOW_TRANSLATED,
     FLOW_FORWARDED_PORT, /* its destination is translated */
     FLOW_ERROR,          /* the packet is an ICMP error about it */
+    FLOW_TRANSLATED,     /* these two are for steering before DNAT: iptables only */
     FLOW_NOT_ERROR,
 };
 
@@ -54,7 +55,7 @@ enum match_kind {
     MATCH_FLOW_MARK, /* the bit `value` is set */
     MATCH_TCP_FLAGS, /* `value` under `mask` */
     MATCH_ICMP,      /* the type `value`, and the code `mask` unless that is ANY_CODE */
-    MATCH_TO_LOCAL,  /* the destination is the gateway's */
+    MATCH_TO_LOCAL,  /* the destination is the gateway's; iptables only */
     MATCH_SA_IN,     /* decrypted by an SA with the reqid `value` */
     MATCH_SA_OUT,    /* about to be encrypted by one */
 };
@@ -97,6 +98,11 @@ struct rule {
         const char *prefix;
     };
 };
+
+static inline bool rule_leads_to_chain(const struct rule *rule)
+{
+    return rule->target == TARGET_CALL || rule->target == TARGET_GOTO;
+}
 
 struct chain {
     char name[CHAIN_NAME_SIZE];

@@ -28,13 +28,11 @@ struct tally *tally_new(const struct chain *chain)
     return tally;
 }
 
-bool tally_add(const struct tally *tally, size_t position, struct counter counted,
+void tally_add(const struct tally *tally, size_t position, struct counter counted,
                GHashTable *totals)
 {
     if (!tally || position >= tally->rule_count || !tally->offsets[position] || !counted.packets)
-        return false;
-    if (totals == NULL)
-        return true;
+        return;
 
     const char *name = (const char *)tally + tally->offsets[position];
     struct counter *total = g_hash_table_lookup(totals, name);
@@ -44,5 +42,4 @@ bool tally_add(const struct tally *tally, size_t position, struct counter counte
     }
     total->packets += counted.packets;
     total->octets += counted.octets;
-    return true;
 }

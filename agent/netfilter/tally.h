@@ -10,7 +10,6 @@ struct tally;
 /* NULL if no rule counts. */
 struct tally *tally_new(const struct chain *chain);
 
-/* Adds what the rule at `position` has counted to `totals` (name -> struct counter), unless that is
- * NULL. Returns whether there was anything to add. */
-bool tally_add(const struct tally *tally, size_t position, struct counter counted,
+/* Adds what the rule at `position` has counted to `totals` (name -> struct counter). */
+void tally_add(const struct tally *tally, size_t position, struct counter counted,
                GHashTable *totals);

@@ -2,7 +2,7 @@
  * one family can be replaced in one step. */
 #include "netfilter/backend.h"
 
-#include "netfilter/iptables/library.h"
+#include "netfilter/iptables/kernel.h"
 #include "netfilter/iptables/table.h"
 
 #include <unistd.h>
@@ -39,7 +39,7 @@ static void *open_tables(void)
 {
     struct kernel_table *tables = g_memdup2(layout, sizeof layout);
     for (size_t i = 0; i < TABLE_COUNT; i++)
-        tables[i].tallies = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+        kernel_table_init(&tables[i]);
     return tables;
 }
 
@@ -47,7 +47,7 @@ static void close_tables(void *self)
 {
     struct kernel_table *tables = self;
     for (size_t i = 0; i < TABLE_COUNT; i++)
-        g_hash_table_unref(tables[i].tallies);
+        kernel_table_clear(&tables[i]);
     g_free(tables);
 }
 
@@ -92,7 +92,7 @@ static bool disturbed(void *self)
 
 static void count(void *self, GHashTable *totals)
 {
-    const struct kernel_table *tables = self;
+    struct kernel_table *tables = self;
     for (size_t i = 0; i < TABLE_COUNT; i++)
         kernel_table_count(&tables[i], totals);
 }

@@ -3,6 +3,7 @@
 #include "netfilter/netfilter.h"
 
 #include <limits.h>
+#include <linux/netfilter.h>
 #include <linux/netfilter/nf_conntrack_common.h>
 #include <linux/netfilter/nf_nat.h>
 #include <linux/netfilter/xt_NFLOG.h>
@@ -26,9 +27,13 @@
 #define ADD(entry, name, revision, type, ...)                                                      \
     add(entry, name, revision, &(type){__VA_ARGS__}, sizeof(type))
 
+#define VERDICT_OF(netfilter_verdict) (-(netfilter_verdict)-1)
+
 struct entry {
     enum family family;
-    GByteArray *bytes; /* the header is written last, into room left at the start */
+    GByteArray *bytes;
+    size_t start; /* the header is written last, into room left here */
+    size_t target;
     struct ipt_ip v4;
     struct ip6t_ip6 v6;
 };
@@ -246,11 +251,10 @@ const char *entry_target(const struct rule *rule)
         [TARGET_LOG] = "NFLOG",          [TARGET_LIMIT_MSS] = "TCPMSS",
         [TARGET_MARK_FLOW] = "CONNMARK", [TARGET_KEEP_SOURCE] = "SNAT",
     };
-    bool to_chain = rule->target == TARGET_CALL || rule->target == TARGET_GOTO;
-    return to_chain ? rule->chain->name : names[rule->target];
+    return rule_leads_to_chain(rule) ? rule->chain->name : names[rule->target];
 }
 
-static void add_target(struct entry *entry, const struct rule *rule)
+static void add_target(struct entry *entry, const struct rule *rule, size_t origin)
 {
     const char *name = entry_target(rule);
     if (rule->target == TARGET_MARK) {
@@ -268,16 +272,43 @@ static void add_target(struct entry *entry, const struct rule *rule)
     } else if (rule->target == TARGET_KEEP_SOURCE) {
         /* An empty range does it. ACCEPT would leave the flow to nftables' masquerading. */
         ADD(entry, name, 1, struct nf_nat_range, 0);
+    } else if (rule->target == TARGET_CONTINUE) {
+        size_t size = XT_ALIGN(sizeof(struct xt_standard_target));
+        ADD(entry, XT_STANDARD_TARGET, 0, int, (int)(entry->bytes->len + size - origin));
     } else {
-        ADD(entry, name, 0, int, 0); /* libiptc finds the verdict or the chain by its name */
+        ADD(entry, XT_STANDARD_TARGET, 0, int,
+            rule->target == TARGET_DROP ? VERDICT_OF(NF_DROP) : XT_RETURN);
     }
 }
 
-GByteArray *entry_encode(const struct rule *rule, enum family family)
+static size_t header_size(enum family family)
 {
-    struct entry entry = {family, g_byte_array_sized_new(512)};
-    bool v6 = family == FAMILY_IPV6;
-    g_byte_array_set_size(entry.bytes, v6 ? sizeof(struct ip6t_entry) : sizeof(struct ipt_entry));
+    return family == FAMILY_IPV6 ? sizeof(struct ip6t_entry) : sizeof(struct ipt_entry);
+}
+
+static struct entry begin(GByteArray *bytes, enum family family)
+{
+    struct entry entry = {family, bytes, bytes->len};
+    g_byte_array_set_size(bytes, (guint)(entry.start + header_size(family)));
+    return entry;
+}
+
+static void finish(const struct entry *entry)
+{
+    void *header = entry->bytes->data + entry->start;
+    uint16_t target = (uint16_t)(entry->target - entry->start);
+    uint16_t next = (uint16_t)(entry->bytes->len - entry->start);
+    if (entry->family == FAMILY_IPV6)
+        *(struct ip6t_entry *)header =
+            (struct ip6t_entry){.ipv6 = entry->v6, .target_offset = target, .next_offset = next};
+    else
+        *(struct ipt_entry *)header =
+            (struct ipt_entry){.ip = entry->v4, .target_offset = target, .next_offset = next};
+}
+
+void entry_add_rule(GByteArray *bytes, size_t origin, enum family family, const struct rule *rule)
+{
+    struct entry entry = begin(bytes, family);
     for (size_t i = 0; i < rule->match_count; i++)
         add_match(&entry, &rule->matches[i]);
     if (rule->target == TARGET_LOG)
@@ -287,17 +318,47 @@ GByteArray *entry_encode(const struct rule *rule, enum family family)
         entry.v4.flags |= IPT_F_GOTO;
         entry.v6.flags |= IP6T_F_GOTO;
     }
+    entry.target = bytes->len;
+    add_target(&entry, rule, origin);
+    finish(&entry);
+}
 
-    uint16_t target = (uint16_t)entry.bytes->len;
-    add_target(&entry, rule);
-    uint16_t next = (uint16_t)entry.bytes->len;
-    if (v6)
-        memcpy(entry.bytes->data,
-               &(struct ip6t_entry){.ipv6 = entry.v6, .target_offset = target, .next_offset = next},
-               sizeof(struct ip6t_entry));
-    else
-        memcpy(entry.bytes->data,
-               &(struct ipt_entry){.ip = entry.v4, .target_offset = target, .next_offset = next},
-               sizeof(struct ipt_entry));
-    return entry.bytes;
+void entry_add_label(GByteArray *bytes, enum family family, const char *name)
+{
+    char label[XT_FUNCTION_MAXNAMELEN] = {0};
+    g_strlcpy(label, name, sizeof label);
+    struct entry entry = begin(bytes, family);
+    entry.target = bytes->len;
+    add(&entry, XT_ERROR_TARGET, 0, label, sizeof label);
+    finish(&entry);
+}
+
+struct entry_view entry_view(const uint8_t *entry, enum family family)
+{
+    const struct ipt_entry *v4 = (const void *)entry;
+    const struct ip6t_entry *v6 = (const void *)entry;
+    bool is_v6 = family == FAMILY_IPV6;
+    const struct xt_counters *counted = is_v6 ? &v6->counters : &v4->counters;
+    const struct xt_entry_target *target =
+        (const void *)(entry + (is_v6 ? v6->target_offset : v4->target_offset));
+    struct entry_view view = {.size = is_v6 ? v6->next_offset : v4->next_offset,
+                              .counted = {counted->pcnt, counted->bcnt},
+                              .target = target->u.user.name};
+    if (strcmp(view.target, XT_ERROR_TARGET) == 0) {
+        view.label = (const char *)target->data;
+    } else if (strcmp(view.target, XT_STANDARD_TARGET) == 0) {
+        int verdict = ((const struct xt_standard_target *)target)->verdict;
+        view.jump = (uint32_t)MAX(verdict, 0);
+        view.target = verdict >= 0                     ? ""
+                      : verdict == XT_RETURN           ? "RETURN"
+                      : verdict == VERDICT_OF(NF_DROP) ? "DROP"
+                                                       : "ACCEPT";
+    }
+    return view;
+}
+
+void entry_set_jump(uint8_t *end, uint32_t offset)
+{
+    size_t size = XT_ALIGN(sizeof(struct xt_standard_target));
+    ((struct xt_standard_target *)(end - size))->verdict = (int)offset;
 }

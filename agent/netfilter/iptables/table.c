@@ -1,218 +1,249 @@
 #include "netfilter/iptables/table.h"
 
 #include "base/error.h"
-#include "netfilter/iptables/entry.h"
-#include "netfilter/iptables/library.h"
+#include "netfilter/iptables/kernel.h"
+#include "netfilter/iptables/successor.h"
 #include "netfilter/tally.h"
 
 #include <errno.h>
 #include <string.h>
 
-static const char *const hook_names[HOOK_COUNT] = {"PREROUTING", "INPUT",       "FORWARD",
-                                                   "OUTPUT",     "POSTROUTING", "POSTROUTING"};
+/* A buffer up to this size is kept for the next change, rather than faulted in again. */
+enum { KEPT_BUFFER_BYTES = 8 << 20 };
 
-/* A copy of the table, which libiptc writes back whole. */
-struct copy {
-    enum family family;
-    const struct library *lib;
-    struct xtc_handle *handle;
-    bool changed;
+/* A chain of the next table that is not built in. */
+struct part {
+    const char *name;
+    const struct chain *chain; /* NULL for another's, or for one of ours that stays empty */
+    const struct span *span;   /* NULL unless the kernel has it as it is to be */
 };
 
-static struct copy copy_of(const struct kernel_table *table)
+/* One sync in progress. */
+struct change {
+    struct kernel_table *table;
+    const struct ruleset *ruleset;
+    const struct image *image;
+    GArray *parts;
+    bool needed;
+};
+
+void kernel_table_init(struct kernel_table *table)
 {
-    const struct library *lib = &libraries[table->family];
-    return (struct copy){table->family, lib, lib->init(table->name), false};
+    table->tallies = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    table->buffer = g_byte_array_new();
 }
 
-static void copy_clear(struct copy *copy)
+void kernel_table_clear(struct kernel_table *table)
 {
-    int saved = errno;
-    g_clear_pointer(&copy->handle, copy->lib->free);
-    errno = saved;
+    g_hash_table_unref(table->tallies);
+    g_byte_array_unref(table->buffer);
 }
 
-/* Returns whether the chain has counted anything. `totals` may be NULL. */
-static bool count_chain(const struct copy *copy, const char *chain, const struct tally *tally,
-                        GHashTable *totals)
+static void put_away(struct kernel_table *table, struct image *image)
 {
-    bool any = false;
-    size_t position = 0;
-    for (const void *entry = copy->lib->first_rule(chain, copy->handle); entry;
-         entry = copy->lib->next_rule(entry, copy->handle))
-        any |= tally_add(tally, position++, copy->lib->counter(entry), totals);
-    return any;
+    if (MAX(table->buffer->len, image->info.size) > KEPT_BUFFER_BYTES) {
+        g_byte_array_unref(table->buffer);
+        table->buffer = g_byte_array_new();
+    }
+    image_free(image);
+}
+
+static bool calls_ours(const struct cursor *cursor)
+{
+    return cursor->callee && cursor->callee->ours;
 }
 
 bool kernel_table_has_others(enum family family, const char *name)
 {
-    struct copy copy = copy_of(&(struct kernel_table){.family = family, .name = name});
+    g_autoptr(GByteArray) buffer = g_byte_array_new();
+    struct image *image = image_read(family, name, buffer);
     bool others = false;
-    for (const char *chain = copy.handle ? copy.lib->first_chain(copy.handle) : NULL;
-         chain && !others; chain = copy.lib->next_chain(copy.handle)) {
-        const void *entry = copy.lib->first_rule(chain, copy.handle);
-        for (; entry && !g_str_has_prefix(chain, CHAIN_PREFIX) && !others;
-             entry = copy.lib->next_rule(entry, copy.handle))
-            others = !g_str_has_prefix(copy.lib->target(entry, copy.handle), CHAIN_PREFIX);
+    for (size_t i = 0; image && i < image->spans->len; i++) {
+        struct cursor cursor = cursor_first(image, image_span(image, i));
+        each_rule (cursor)
+            others |= !cursor.span->ours && !calls_ours(&cursor);
     }
-    copy_clear(&copy);
+    g_clear_pointer(&image, image_free);
     return others;
 }
 
-void kernel_table_count(const struct kernel_table *table, GHashTable *totals)
+void kernel_table_count(struct kernel_table *table, GHashTable *totals)
 {
     if (g_hash_table_size(table->tallies) == 0)
         return;
-    struct copy copy = copy_of(table);
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, table->tallies);
-    for (void *chain = NULL, *tally = NULL;
-         copy.handle && g_hash_table_iter_next(&iterator, &chain, &tally);)
-        count_chain(&copy, chain, tally, totals);
-    copy_clear(&copy);
+    struct image *image = image_read(table->family, table->name, table->buffer);
+    if (image == NULL)
+        return;
+    for (size_t i = 0; i < image->spans->len; i++) {
+        struct cursor cursor = cursor_first(image, image_span(image, i));
+        const struct tally *tally = g_hash_table_lookup(table->tallies, cursor.span->name);
+        each_rule (cursor)
+            tally_add(tally, cursor.position, cursor.view.counted, totals);
+    }
+    put_away(table, image);
 }
 
 /* The name vouches for the content, unless someone has added or removed rules. */
-static bool is_intact(const struct copy *copy, const struct chain *chain)
+static bool is_intact(const struct image *image, const struct span *span, const struct chain *chain)
 {
-    const void *entry = copy->lib->first_rule(chain->name, copy->handle);
-    for (size_t i = 0; i < chain->rule_count; i++) {
-        if (!entry ||
-            strcmp(copy->lib->target(entry, copy->handle), entry_target(&chain->rules[i])) != 0)
+    if (span == NULL || span->rule_count != chain->rule_count)
+        return false;
+    struct cursor cursor = cursor_first(image, span);
+    each_rule (cursor)
+        if (strcmp(cursor.callee ? cursor.callee->name : cursor.view.target,
+                   entry_target(&chain->rules[cursor.position])) != 0)
             return false;
-        entry = copy->lib->next_rule(entry, copy->handle);
+    return true;
+}
+
+static void list_wanted(struct change *change, const GPtrArray *chains)
+{
+    for (size_t i = 0; i < chains->len; i++) {
+        const struct chain *chain = chains->pdata[i];
+        struct part part = {chain->name, chain, image_find(change->image, chain->name)};
+        if (!is_intact(change->image, part.span, chain)) {
+            part.span = NULL;
+            change->needed = true;
+        }
+        g_array_append_val(change->parts, part);
     }
-    return entry == NULL;
+}
+
+static const struct chain *hook_chain(const struct change *change, const struct span *built_in)
+{
+    enum hook hook =
+        change->table->first_hook == HOOK_SOURCE_NAT && built_in->hook == NF_INET_POST_ROUTING
+            ? HOOK_SOURCE_NAT
+            : (enum hook)built_in->hook;
+    return hook >= change->table->first_hook ? change->ruleset->hooks[hook] : NULL;
+}
+
+/* The call to our chain must come first, where no other rule can end the walk before it. */
+static bool is_hooked(const struct change *change, const struct span *built_in)
+{
+    const struct chain *wanted = hook_chain(change, built_in);
+    bool in_place = wanted == NULL;
+    struct cursor cursor = cursor_first(change->image, built_in);
+    each_rule (cursor) {
+        if (!calls_ours(&cursor))
+            continue;
+        if (in_place || cursor.position != 0 || strcmp(cursor.callee->name, wanted->name) != 0)
+            return false;
+        in_place = true;
+    }
+    return in_place;
+}
+
+/* A stale chain of ours that somebody else's jumps to stays, empty. */
+static void list_others(struct change *change)
+{
+    const struct image *image = change->image;
+    g_autoptr(GHashTable) called = g_hash_table_new(NULL, NULL);
+    for (size_t i = 0; i < image->spans->len; i++) {
+        const struct span *span = image_span(image, i);
+        if (span->hook != NOT_BUILT_IN) {
+            change->needed |= !is_hooked(change, span);
+        } else if (!span->ours) {
+            g_array_append_val(change->parts, ((struct part){span->name, NULL, span}));
+            struct cursor cursor = cursor_first(image, span);
+            each_rule (cursor)
+                g_hash_table_add(called, (void *)cursor.callee);
+        }
+    }
+    for (size_t i = 0; i < image->spans->len; i++) {
+        const struct span *span = image_span(image, i);
+        if (!span->ours || ruleset_reached(change->ruleset, span->name))
+            continue;
+        bool stays = g_hash_table_contains(called, span);
+        if (stays)
+            g_array_append_val(change->parts, ((struct part){span->name}));
+        change->needed |= !stays || span->rule_count != 0;
+    }
+}
+
+static void write_others(struct successor *successor, const struct image *image,
+                         const struct span *span)
+{
+    struct cursor cursor = cursor_first(image, span);
+    each_rule (cursor)
+        if (span->hook == NOT_BUILT_IN || !calls_ours(&cursor))
+            successor_copy(successor, &cursor);
+    successor_copy(successor, &cursor);
+}
+
+static void write_built_in(struct successor *successor, const struct change *change,
+                           const struct span *span)
+{
+    const struct chain *wanted = hook_chain(change, span);
+    struct cursor first = cursor_first(change->image, span);
+    successor_begin_chain(successor, NULL, span->hook);
+    if (wanted)
+        successor_add(successor, &(struct rule){.target = TARGET_CALL, .chain = wanted},
+                      calls_ours(&first) ? span->index : NEW_RULE);
+    write_others(successor, change->image, span);
+}
+
+static void write_part(struct successor *successor, const struct image *image,
+                       const struct part *part)
+{
+    successor_begin_chain(successor, part->name, NOT_BUILT_IN);
+    if (part->span && !part->span->ours) {
+        write_others(successor, image, part->span);
+        return;
+    }
+    for (uint32_t i = 0; part->chain && i < part->chain->rule_count; i++)
+        successor_add(successor, &part->chain->rules[i],
+                      part->span ? part->span->index + i : NEW_RULE);
+    successor_add(successor, &(struct rule){.target = TARGET_RETURN}, NEW_RULE);
 }
 
 static int by_name(const void *a, const void *b)
 {
-    return strcmp((*(const struct chain *const *)a)->name, (*(const struct chain *const *)b)->name);
+    return strcmp(((const struct part *)a)->name, ((const struct part *)b)->name);
 }
 
-static bool insert(struct copy *copy, const char *chain, const struct rule *rule, unsigned position)
+/* The kernel gives the counters as they were at the switch, so no packet goes uncounted. */
+static void retire_stale(const struct change *change, const struct xt_counters *counted,
+                         GHashTable *totals)
 {
-    g_autoptr(GByteArray) entry = entry_encode(rule, copy->family);
-    return copy->lib->insert_rule(chain, entry->data, position, copy->handle);
-}
-
-static bool add_chains(struct copy *copy, const GPtrArray *chains)
-{
-    const struct library *lib = copy->lib;
-    g_autoptr(GPtrArray) wanting = g_ptr_array_new();
-    for (size_t i = 0; i < chains->len; i++)
-        if (!is_intact(copy, chains->pdata[i]))
-            g_ptr_array_add(wanting, chains->pdata[i]);
-    g_ptr_array_sort(wanting, by_name);
-    copy->changed = copy->changed || wanting->len != 0;
-
-    /* All of them first, since a rule can only jump to a chain that exists. */
-    for (size_t i = 0; i < wanting->len; i++) {
-        const char *name = ((const struct chain *)wanting->pdata[i])->name;
-        if (!(lib->is_chain(name, copy->handle) ? lib->flush_chain(name, copy->handle)
-                                                : lib->create_chain(name, copy->handle)))
-            return false;
+    for (size_t i = 0; i < change->image->spans->len; i++) {
+        const struct span *span = image_span(change->image, i);
+        if (!span->ours || ruleset_reached(change->ruleset, span->name))
+            continue;
+        const struct tally *tally = g_hash_table_lookup(change->table->tallies, span->name);
+        for (uint32_t at = 0; at < span->rule_count; at++) {
+            const struct xt_counters *each = &counted[span->index + at];
+            tally_add(tally, at, (struct counter){each->pcnt, each->bcnt}, totals);
+        }
+        g_hash_table_remove(change->table->tallies, span->name);
     }
-    for (size_t i = 0; i < wanting->len; i++) {
-        const struct chain *chain = wanting->pdata[i];
-        for (unsigned at = 0; at < chain->rule_count; at++)
-            if (!insert(copy, chain->name, &chain->rules[at], at))
-                return false;
-    }
-    return true;
 }
 
-/* The call to our chain must come first, where no other rule can end the walk before it. */
-static bool set_hook(struct copy *copy, const struct ruleset *ruleset, enum hook hook)
+/* Returns 0 or an errno. */
+static int switch_over(struct change *change, GHashTable *totals)
 {
-    const struct library *lib = copy->lib;
-    const struct chain *wanted = ruleset->hooks[hook];
-    g_autoptr(GArray) strays = g_array_new(FALSE, FALSE, sizeof(unsigned));
-    bool in_place = false;
-    unsigned position = 0;
-    for (const void *entry = lib->first_rule(hook_names[hook], copy->handle); entry;
-         entry = lib->next_rule(entry, copy->handle), position++) {
-        const char *target = lib->target(entry, copy->handle);
-        if (position == 0 && wanted && strcmp(target, wanted->name) == 0)
-            in_place = true;
-        else if (g_str_has_prefix(target, CHAIN_PREFIX))
-            g_array_prepend_val(strays, position);
-    }
+    const struct image *image = change->image;
+    struct successor *successor = successor_new(image, change->table->buffer);
+    for (size_t i = 0; i < image->spans->len; i++)
+        if (image_span(image, i)->hook != NOT_BUILT_IN)
+            write_built_in(successor, change, image_span(image, i));
+    g_array_sort(change->parts, by_name);
+    for (size_t i = 0; i < change->parts->len; i++)
+        write_part(successor, image, &g_array_index(change->parts, struct part, i));
 
-    for (size_t i = 0; i < strays->len; i++)
-        if (!lib->delete_rule(hook_names[hook], g_array_index(strays, unsigned, i), copy->handle))
-            return false;
-    copy->changed = copy->changed || strays->len != 0 || (wanted && !in_place);
-    return wanted == NULL || in_place ||
-           insert(copy, hook_names[hook], &(struct rule){.target = TARGET_CALL, .chain = wanted},
-                  0);
+    g_autofree struct xt_counters *counted = successor_commit(successor);
+    if (counted == NULL)
+        return errno;
+    retire_stale(change, counted, totals);
+    return 0;
 }
 
-static GPtrArray *stale_chains(const struct copy *copy, const struct ruleset *ruleset)
+static bool refused(const struct kernel_table *table, int failure, GError **error)
 {
-    GPtrArray *stale = g_ptr_array_new_with_free_func(g_free);
-    for (const char *name = copy->lib->first_chain(copy->handle); name;
-         name = copy->lib->next_chain(copy->handle))
-        if (g_str_has_prefix(name, CHAIN_PREFIX) && !ruleset_reached(ruleset, name))
-            g_ptr_array_add(stale, g_strdup(name));
-    return stale;
-}
-
-static bool count_chains(const struct kernel_table *table, const struct copy *copy,
-                         const GPtrArray *chains, GHashTable *totals)
-{
-    bool any = false;
-    for (size_t i = 0; i < chains->len; i++) {
-        const struct tally *tally = g_hash_table_lookup(table->tallies, chains->pdata[i]);
-        if (tally && count_chain(copy, chains->pdata[i], tally, totals))
-            any = true;
-    }
-    return any;
-}
-
-static void remove_chains(struct kernel_table *table, struct copy *copy, const GPtrArray *chains)
-{
-    for (size_t i = 0; i < chains->len; i++) {
-        copy->lib->flush_chain(chains->pdata[i], copy->handle);
-        g_hash_table_remove(table->tallies, chains->pdata[i]);
-    }
-    /* One that somebody else jumps to stays, empty. */
-    for (size_t i = 0; i < chains->len; i++)
-        if (copy->lib->delete_chain(chains->pdata[i], copy->handle))
-            copy->changed = true;
-}
-
-static bool commit(struct copy *copy, uint64_t *commits)
-{
-    *commits += copy->changed;
-    bool done = !copy->changed || copy->lib->commit(copy->handle);
-    copy_clear(copy);
-    return done;
-}
-
-static bool switch_over(struct kernel_table *table, struct copy *copy,
-                        const struct ruleset *ruleset, GHashTable *totals, uint64_t *commits)
-{
-    for (enum hook hook = table->first_hook; hook <= table->last_hook; hook++)
-        if (!set_hook(copy, ruleset, hook))
-            return false;
-
-    /* A chain goes on counting until the switch. To lose none of that, a chain that has been
-     * counting outlives the switch, and goes in a second step. */
-    g_autoptr(GPtrArray) stale = stale_chains(copy, ruleset);
-    if (!count_chains(table, copy, stale, NULL)) {
-        remove_chains(table, copy, stale);
-        return commit(copy, commits);
-    }
-    if (!commit(copy, commits))
-        return false;
-    *copy = copy_of(table);
-    if (copy->handle) {
-        count_chains(table, copy, stale, totals);
-        remove_chains(table, copy, stale);
-        commit(copy, commits); /* should this fail, they do no harm, and go next time */
-    }
-    return true;
+    bool absent = failure == ENOENT || failure == ENOPROTOOPT;
+    return fail(error, "the kernel refused the %s table of %s-legacy: %s. Its log may say more.",
+                table->name, table->family == FAMILY_IPV6 ? "ip6tables" : "iptables",
+                absent ? "it lacks a module that the rules need" : g_strerror(failure));
 }
 
 bool kernel_table_sync(struct kernel_table *table, struct ruleset *ruleset, GHashTable *totals,
@@ -222,20 +253,25 @@ bool kernel_table_sync(struct kernel_table *table, struct ruleset *ruleset, GHas
     table->shape = xtables_shape(table->family, table->name);
     if (chains->len == 0 && table->shape == 0)
         return true;
+    struct image *image = image_read(table->family, table->name, table->buffer);
+    if (image == NULL)
+        return refused(table, errno, error);
 
-    struct copy copy = copy_of(table);
-    bool done = copy.handle && add_chains(&copy, chains) &&
-                switch_over(table, &copy, ruleset, totals, commits);
-    if (!done)
-        fail(error, "the kernel refused the %s table of %s: %s. Its log may say more.", table->name,
-             copy.lib->command, copy.lib->strerror(errno));
-    copy_clear(&copy);
+    g_autoptr(GArray) parts = g_array_sized_new(FALSE, FALSE, sizeof(struct part), chains->len);
+    struct change change = {table, ruleset, image, parts};
+    list_wanted(&change, chains);
+    list_others(&change);
+    *commits += change.needed;
+    int failure = change.needed ? switch_over(&change, totals) : 0;
+    put_away(table, image);
     table->shape = xtables_shape(table->family, table->name);
+    if (failure != 0)
+        return refused(table, failure, error);
 
-    for (size_t i = 0; done && i < chains->len; i++) {
+    for (size_t i = 0; i < chains->len; i++) {
         const struct chain *chain = chains->pdata[i];
         if (!g_hash_table_contains(table->tallies, chain->name))
             g_hash_table_insert(table->tallies, g_strdup(chain->name), tally_new(chain));
     }
-    return done;
+    return true;
 }

@@ -10,14 +10,19 @@ struct kernel_table {
     enum hook first_hook, last_hook;
     uint64_t shape;      /* as last left */
     GHashTable *tallies; /* chain name -> struct tally */
+    GByteArray *buffer;  /* for the whole table, on its way from the kernel or to it */
 };
+
+/* The first four members are the caller's to set. */
+void kernel_table_init(struct kernel_table *table);
+void kernel_table_clear(struct kernel_table *table);
 
 /* Makes the agent's part equal to the ruleset in one step; the caller holds the lock. The last
  * three are as for a back end's sync(). */
 bool kernel_table_sync(struct kernel_table *table, struct ruleset *ruleset, GHashTable *totals,
                        uint64_t *commits, GError **error);
 
-void kernel_table_count(const struct kernel_table *table, GHashTable *totals);
+void kernel_table_count(struct kernel_table *table, GHashTable *totals);
 
 /* Whether the table has a rule that is not the agent's. */
 bool kernel_table_has_others(enum family family, const char *name);

@@ -12,7 +12,6 @@
 #include <linux/netfilter/nf_conntrack_common.h>
 #include <linux/netfilter/nf_conntrack_tuple_common.h>
 #include <linux/netfilter/nf_tables.h>
-#include <linux/rtnetlink.h>
 #include <linux/xfrm.h>
 #include <netinet/tcp.h>
 #include <string.h>
@@ -235,32 +234,21 @@ static void match_test(struct builder *builder, const struct test *test)
 
 static void match_fact(struct builder *builder, enum flow_fact fact)
 {
-    enum {
-        RELATED = NF_CT_STATE_BIT(IP_CT_RELATED),
-        UNRELATED = NF_CT_STATE_BIT(IP_CT_NEW) | NF_CT_STATE_BIT(IP_CT_ESTABLISHED),
-    };
     static const struct {
         uint32_t key, operation, mask;
     } facts[] = {
         [FLOW_FIRST_PACKET] = {NFT_CT_STATUS, NFT_CMP_EQ, IPS_CONFIRMED},
-        [FLOW_TRANSLATED] = {NFT_CT_STATUS, NFT_CMP_NEQ, IPS_NAT_MASK},
         [FLOW_FORWARDED_PORT] = {NFT_CT_STATUS, NFT_CMP_NEQ, IPS_DST_NAT},
-        [FLOW_ERROR] = {NFT_CT_STATE, NFT_CMP_NEQ, RELATED},
-        [FLOW_NOT_ERROR] = {NFT_CT_STATE, NFT_CMP_NEQ, UNRELATED},
+        [FLOW_ERROR] = {NFT_CT_STATE, NFT_CMP_NEQ, NF_CT_STATE_BIT(IP_CT_RELATED)},
     };
     if (fact == FLOW_ORIGINAL || fact == FLOW_REPLY) {
         load_flow(builder, NFT_CT_DIRECTION, NO_DIRECTION);
         equals_byte(builder, fact == FLOW_ORIGINAL ? IP_CT_DIR_ORIGINAL : IP_CT_DIR_REPLY);
     } else {
+        g_assert(fact < G_N_ELEMENTS(facts));
         load_flow(builder, facts[fact].key, NO_DIRECTION);
         compare_word(builder, facts[fact].operation, 0, facts[fact].mask);
     }
-}
-
-static void load_route(struct builder *builder, uint32_t result)
-{
-    ADD(builder, "fib", {NFTNL_EXPR_FIB_DREG, REGISTER}, {NFTNL_EXPR_FIB_RESULT, result},
-        {NFTNL_EXPR_FIB_FLAGS, NFTA_FIB_F_DADDR | NFTA_FIB_F_MARK});
 }
 
 static void match_interface(struct builder *builder, const struct match *match)
@@ -268,7 +256,9 @@ static void match_interface(struct builder *builder, const struct match *match)
     char name[IF_NAMESIZE] = {0};
     g_strlcpy(name, match->interface, sizeof name);
     if (match->kind == MATCH_ROUTED_TO)
-        load_route(builder, NFT_FIB_RESULT_OIFNAME);
+        ADD(builder, "fib", {NFTNL_EXPR_FIB_DREG, REGISTER},
+            {NFTNL_EXPR_FIB_RESULT, NFT_FIB_RESULT_OIFNAME},
+            {NFTNL_EXPR_FIB_FLAGS, NFTA_FIB_F_DADDR | NFTA_FIB_F_MARK});
     else
         load_meta(builder, match->kind == MATCH_ARRIVES_ON ? NFT_META_IIFNAME : NFT_META_OIFNAME);
     compare(builder, NFT_CMP_EQ, name, sizeof name);
@@ -323,9 +313,7 @@ static void add_match(struct builder *builder, const struct match *match)
         }
         break;
     case MATCH_TO_LOCAL:
-        load_route(builder, NFT_FIB_RESULT_ADDRTYPE);
-        compare_word(builder, NFT_CMP_EQ, RTN_LOCAL, UINT32_MAX);
-        break;
+        g_assert_not_reached();
     case MATCH_SA_IN:
     case MATCH_SA_OUT:
         nftnl_expr_set_u8(

@@ -1,0 +1,131 @@
+#include "netfilter/iptables/successor.h"
+
+#include "netfilter/iptables/kernel.h"
+
+#include <errno.h>
+
+enum { ORIGIN = sizeof(struct ipt_replace) }; /* where the entries begin in the buffer */
+
+struct jump {
+    uint32_t end; /* of its entry, in the buffer */
+    const char *chain;
+};
+
+struct successor {
+    const struct image *image;
+    GByteArray *buffer;
+    struct ipt_replace *header;
+    GArray *formers;    /* uint32_t, for each entry */
+    GArray *jumps;      /* struct jump */
+    GHashTable *starts; /* the name of a chain -> the offset of its first rule */
+};
+
+struct successor *successor_new(const struct image *image, GByteArray *buffer)
+{
+    struct successor *successor = g_new(struct successor, 1);
+    *successor = (struct successor){
+        .image = image,
+        .buffer = g_byte_array_set_size(buffer, ORIGIN),
+        .header = g_new0(struct ipt_replace, 1),
+        .formers = g_array_sized_new(FALSE, FALSE, sizeof(uint32_t), image->info.num_entries),
+        .jumps = g_array_new(FALSE, FALSE, sizeof(struct jump)),
+        .starts = g_hash_table_new(g_str_hash, g_str_equal),
+    };
+    return successor;
+}
+
+static uint32_t next_offset(const struct successor *successor)
+{
+    return successor->buffer->len - ORIGIN;
+}
+
+static void note_entry(struct successor *successor, uint32_t former, const char *callee)
+{
+    g_array_append_val(successor->formers, former);
+    if (callee)
+        g_array_append_val(successor->jumps, ((struct jump){successor->buffer->len, callee}));
+}
+
+void successor_begin_chain(struct successor *successor, const char *name, int hook)
+{
+    if (hook != NOT_BUILT_IN) {
+        successor->header->hook_entry[hook] = next_offset(successor);
+        return;
+    }
+    entry_add_label(successor->buffer, successor->image->family, name);
+    note_entry(successor, NEW_RULE, NULL);
+    g_hash_table_insert(successor->starts, (char *)name, GUINT_TO_POINTER(next_offset(successor)));
+}
+
+void successor_add(struct successor *successor, const struct rule *rule, uint32_t former)
+{
+    entry_add_rule(successor->buffer, ORIGIN, successor->image->family, rule);
+    note_entry(successor, former, rule_leads_to_chain(rule) ? rule->chain->name : NULL);
+}
+
+void successor_copy(struct successor *successor, const struct cursor *cursor)
+{
+    GByteArray *buffer = successor->buffer;
+    const struct span *span = cursor->span;
+    if (span->hook != NOT_BUILT_IN && cursor->position == span->rule_count)
+        successor->header->underflow[span->hook] = next_offset(successor);
+    g_byte_array_append(buffer, cursor->entry, (guint)cursor->view.size);
+    if (cursor->view.jump != 0)
+        entry_set_jump(buffer->data + buffer->len, next_offset(successor));
+    note_entry(successor, span->index + cursor->position,
+               cursor->callee ? cursor->callee->name : NULL);
+}
+
+static bool replace(struct successor *successor, struct xt_counters *counted)
+{
+    const struct ipt_getinfo *info = &successor->image->info;
+    GByteArray *buffer = successor->buffer;
+    successor_begin_chain(successor, XT_ERROR_TARGET, NOT_BUILT_IN);
+    for (size_t i = 0; i < successor->jumps->len; i++) {
+        const struct jump *jump = &g_array_index(successor->jumps, struct jump, i);
+        entry_set_jump(buffer->data + jump->end,
+                       GPOINTER_TO_UINT(g_hash_table_lookup(successor->starts, jump->chain)));
+    }
+
+    struct ipt_replace *header = memcpy(buffer->data, successor->header, ORIGIN);
+    g_strlcpy(header->name, info->name, sizeof header->name);
+    header->valid_hooks = info->valid_hooks;
+    header->num_entries = successor->formers->len;
+    header->size = next_offset(successor);
+    header->num_counters = info->num_entries;
+    header->counters = counted;
+    return xtables_set(successor->image->family, IPT_SO_SET_REPLACE, header, buffer->len);
+}
+
+/* The new table counts from zero. Should this fail, it is in force all the same. */
+static void carry_counters(struct successor *successor, const struct xt_counters *counted)
+{
+    const GArray *formers = successor->formers;
+    size_t size = sizeof(struct xt_counters_info) + formers->len * sizeof *counted;
+    struct xt_counters_info *request = memset(successor->buffer->data, 0, size);
+    g_strlcpy(request->name, successor->image->info.name, sizeof request->name);
+    request->num_counters = formers->len;
+    for (size_t i = 0; i < formers->len; i++)
+        if (g_array_index(formers, uint32_t, i) != NEW_RULE)
+            request->counters[i] = counted[g_array_index(formers, uint32_t, i)];
+    if (!xtables_set(successor->image->family, IPT_SO_SET_ADD_COUNTERS, request, size))
+        g_warning("the %s table lost its counters: %s", request->name, g_strerror(errno));
+}
+
+struct xt_counters *successor_commit(struct successor *successor)
+{
+    struct xt_counters *counted = g_new0(struct xt_counters, successor->image->info.num_entries);
+    int failure = replace(successor, counted) ? 0 : errno;
+    if (failure == 0)
+        carry_counters(successor, counted);
+    else
+        g_clear_pointer(&counted, g_free);
+
+    g_array_unref(successor->formers);
+    g_array_unref(successor->jumps);
+    g_hash_table_unref(successor->starts);
+    g_free(successor->header);
+    g_free(successor);
+    errno = failure;
+    return counted;
+}
