@@ -42,6 +42,7 @@ agent_sources = files(
   'plan/expr.c',
   'plan/groups.c',
   'plan/listing.c',
+  'plan/members.c',
   'plan/numbering.c',
   'plan/plan.c',
   'plan/planner.c',

@@ -1,15 +1,15 @@
 #include "base/arena.h"
 
 #include <glib.h>
-#include <stdalign.h>
 #include <string.h>
 
-enum { BLOCK_SIZE = 64 * 1024 };
+enum { BLOCK_SIZE = 64 * 1024, ALIGNMENT = 8, SLACK_DIVISOR = 4 };
 
 struct arena {
     GPtrArray *blocks;
     char *next;
     size_t left, size;
+    size_t last_size, fresh_size; /* after the last round, and after the last large one */
 };
 
 struct arena *arena_new(void)
@@ -25,14 +25,21 @@ void arena_free(struct arena *arena)
     g_free(arena);
 }
 
-size_t arena_size(const struct arena *arena)
+void arena_end_round(struct arena *arena)
 {
-    return arena->size;
+    if (arena->size > 2 * arena->last_size) /* most of it is new */
+        arena->fresh_size = arena->size;
+    arena->last_size = arena->size;
+}
+
+bool arena_is_outgrown(const struct arena *arena, size_t slack)
+{
+    return arena->size > arena->fresh_size + arena->fresh_size / SLACK_DIVISOR + slack;
 }
 
 void *arena_alloc(struct arena *arena, size_t size)
 {
-    size = (MAX(size, 1) + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+    size = (MAX(size, 1) + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
     if (size > arena->left) {
         arena->left = MAX(size, BLOCK_SIZE);
         arena->next = g_malloc0(arena->left);

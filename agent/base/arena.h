@@ -1,6 +1,7 @@
 /* Many small allocations that are freed together. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 struct arena;
@@ -8,9 +9,12 @@ struct arena;
 struct arena *arena_new(void);
 void arena_free(struct arena *arena);
 
-size_t arena_size(const struct arena *arena);
+/* An arena that serves one plan after another collects what none of them needs any more. It is
+ * outgrown, and better begun again, when it is much larger than its last large round left it. */
+void arena_end_round(struct arena *arena);
+bool arena_is_outgrown(const struct arena *arena, size_t slack);
 
-void *arena_alloc(struct arena *arena, size_t size); /* zeroed */
+void *arena_alloc(struct arena *arena, size_t size); /* zeroed, and aligned to 8 bytes */
 void *arena_copy(struct arena *arena, const void *data, size_t size);
 char *arena_text(struct arena *arena, const char *text);
 

@@ -7,8 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* A ruleset starts again once it is this much larger than it was after its last large plan. */
-enum { SLACK_BYTES = 4 << 20, SLACK_DIVISOR = 4 };
+enum { SLACK_BYTES = 4 << 20 };
 
 struct netfilter {
     struct marks marks;
@@ -19,7 +18,6 @@ struct netfilter {
     uint64_t commits;
 
     struct ruleset *rulesets[FAMILY_COUNT]; /* NULL for a family that the kernel lacks */
-    size_t fresh_sizes[FAMILY_COUNT];
 
     GHashTable *retired; /* name -> struct counter: from chains that are gone */
     GHashTable *current; /* the same, from the chains that were there at the last reading */
@@ -77,15 +75,12 @@ static bool fill_ruleset(struct netfilter *netfilter, enum family family, const 
 {
     const struct dialect *dialect = &netfilter->backend->dialect;
     struct ruleset **ruleset = &netfilter->rulesets[family];
-    size_t *fresh = &netfilter->fresh_sizes[family];
-    if (arena_size((*ruleset)->arena) > *fresh + *fresh / SLACK_DIVISOR + SLACK_BYTES) {
+    if (arena_is_outgrown((*ruleset)->arena, SLACK_BYTES)) {
         ruleset_free(*ruleset);
         *ruleset = ruleset_new(family);
     }
-    size_t before = arena_size((*ruleset)->arena);
     hooks_fill(*ruleset, plan, &netfilter->marks, dialect);
-    if (arena_size((*ruleset)->arena) > 2 * before)
-        *fresh = arena_size((*ruleset)->arena);
+    arena_end_round((*ruleset)->arena);
 
     for (enum hook hook = 0; hook < HOOK_COUNT && dialect->max_depth; hook++)
         if ((*ruleset)->hooks[hook] && (*ruleset)->hooks[hook]->depth > dialect->max_depth)

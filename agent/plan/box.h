@@ -4,7 +4,7 @@
 #include "base/address.h"
 
 /* An address from its top bit down, so that both families share the code. */
-__extension__ typedef unsigned __int128 bits128;
+__extension__ typedef unsigned __int128 __attribute__((aligned(8))) bits128;
 
 enum end { SOURCE, DESTINATION, END_COUNT };
 enum { ANY_PROTOCOL = -1 };

@@ -1,11 +1,9 @@
 #include "plan/groups.h"
 
-#include "base/hash.h"
 #include "mib.h"
+#include "plan/members.h"
 #include "plan/negotiations.h"
-#include "plan/workshop.h"
 #include "store/links.h"
-#include "store/oid.h"
 #include "strength.h"
 
 static void resolve_component(const struct row *member, struct target *target)
@@ -51,20 +49,12 @@ struct walk {
     bool given_up;
 };
 
-/* What one member of a group comes to, within the filters of the groups around it. */
-struct member {
-    struct memo memo;
-    const struct expr *filter; /* NULL for a rule that is disabled */
-    const char *name;          /* of the subgroup or the rule; NULL if a row is missing */
-    const struct row *rule;    /* NULL for a subgroup */
-    const struct action *constant_action; /* if no plan need work it out again */
-};
-
 /* A drop that the rule did not ask for stands in for an action that may have protected. */
 static void add_entry(struct walk *walk, const struct expr *filter, const char *rule,
-                      const struct action *action, bool is_constant)
+                      const struct action *action, const struct expansion **judging)
 {
-    struct entry entry = {filter, rule, action, filter};
+    bool is_constant = judging != NULL;
+    struct entry entry = {filter, rule, action, filter, judging};
     if (filter->asks_ike) {
         bool stands_in = action->verdict == VERDICT_DROP && !is_constant && !action->log &&
                          action->keying == NULL && !action->rejects_ike;
@@ -78,7 +68,7 @@ static void add_entry(struct walk *walk, const struct expr *filter, const char *
 static void add_drop(struct walk *walk, const struct expr *scope)
 {
     static const struct action drop = {.verdict = VERDICT_DROP};
-    add_entry(walk, scope, NULL, &drop, false);
+    add_entry(walk, scope, NULL, &drop, NULL);
 }
 
 static void give_up(struct walk *walk, const struct row *row, const char *limit, int most)
@@ -88,56 +78,7 @@ static void give_up(struct walk *walk, const struct row *row, const char *limit,
     walk->given_up = true;
 }
 
-static void read_rule(struct planner *planner, struct member *member)
-{
-    const struct row *rule = store_named(planner->store, &spdRuleDefinitionTable, member->name);
-    if (rule && row_number(rule, &spdRuleDefAdminStatus) == spdRuleDefAdminStatus_disabled) {
-        member->filter = NULL;
-        return;
-    }
-    const struct expr *filter = rule ? planner_filter(planner, rule, &spdRuleDefFilter) : NULL;
-    if (filter == NULL || filter == &expr_broken) {
-        member->name = NULL;
-        return;
-    }
-    if (row_flag(rule, &spdRuleDefFilterNegated))
-        filter = expr_not(planner->arena, filter);
-    member->filter = expr_and(planner->arena, member->filter, filter);
-    member->rule = rule;
-
-    struct key key;
-    const struct column *action = pointer_split(row_value(rule, &spdRuleDefAction), &key);
-    const struct plugin *plugin = action ? plugin_for(action) : NULL;
-    if (plugin && plugin->constant && !plugin->constant->log)
-        member->constant_action = plugin->constant;
-}
-
-static const struct member *read_member(struct planner *planner, const struct row *row,
-                                        const struct expr *scope)
-{
-    struct workshop *workshop = planner->inputs->workshop;
-    const struct instance *instance = row_instance(row);
-    uint64_t lookup = instance_hash(row_table(row), instance->ids, instance->length);
-    uint64_t id = hash_number(lookup, scope->hash);
-    struct member *member = (struct member *)memo_recall(workshop, id);
-    if (member)
-        return member;
-
-    size_t start = memo_begin(workshop);
-    memo_depend(workshop, lookup);
-    member = arena_make(planner->arena, struct member, .filter = scope);
-    const struct expr *filter = planner_filter(planner, row, &spdGroupContFilter);
-    if (filter != &expr_broken) {
-        member->filter = expr_and(planner->arena, scope, filter);
-        member->name = row_text(row, &spdGroupContComponentName);
-        if (row_number(row, &spdGroupContComponentType) == spdGroupContComponentType_rule)
-            read_rule(planner, member);
-    }
-    memo_end(workshop, start, id, &member->memo);
-    return member;
-}
-
-static void add_rule(struct walk *walk, const struct member *member)
+static void add_rule(struct walk *walk, struct member *member)
 {
     walk->weight += member->filter->weight;
     if (walk->weight > MAX_POLICY_WEIGHT) {
@@ -147,16 +88,16 @@ static void add_rule(struct walk *walk, const struct member *member)
     const struct action *action = member->constant_action;
     if (action == NULL)
         action = planner_action(walk->planner, member->rule, &spdRuleDefAction);
-    add_entry(walk, member->filter, member->name, action, member->constant_action != NULL);
+    add_entry(walk, member->filter, member->name, action,
+              member->constant_action ? &member->judging : NULL);
 }
 
 static void add_group(struct walk *walk, const char *name, const struct expr *scope,
                       unsigned depth);
 
-static void add_member(struct walk *walk, const struct row *row, const struct expr *scope,
+static void add_member(struct walk *walk, const struct row *row, struct member *member,
                        unsigned depth)
 {
-    const struct member *member = read_member(walk->planner, row, scope);
     if (++walk->members > MAX_MEMBERS)
         give_up(walk, row, "members", MAX_MEMBERS);
     else if (member->filter == NULL)
@@ -176,16 +117,11 @@ static void add_member(struct walk *walk, const struct row *row, const struct ex
 
 static void add_group(struct walk *walk, const char *name, const struct expr *scope, unsigned depth)
 {
-    struct store *store = walk->planner->store;
-    struct key key = {0};
-    key_add_name(&key, name);
-    if (store_first(store, &spdGroupContentsTable, &key) == NULL)
+    struct lineup *lineup = lineup_of(walk->planner, name, scope);
+    if (lineup->count == 0)
         add_drop(walk, scope);
-    store_each (member, store, &spdGroupContentsTable, &key) {
-        if (walk->given_up)
-            return;
-        add_member(walk, member, scope, depth);
-    }
+    for (size_t i = 0; i < lineup->count && !walk->given_up; i++)
+        add_member(walk, lineup->seats[i].row, lineup_member(walk->planner, lineup, i), depth);
 }
 
 GArray *group_flatten(struct planner *planner, const char *group)

@@ -1,6 +1,7 @@
 /* Groups, rules and bindings: the tables of RFC 4807 that give a policy its order. */
 #pragma once
 
+#include "plan/listing.h"
 #include "plan/planner.h"
 
 /* What one binding may reach, counting a shared row each time that it is reached. */
@@ -12,6 +13,7 @@ struct entry {
     const char *rule; /* NULL where a missing row makes the group drop */
     const struct action *action;
     const struct expr *asked; /* the filter with its questions about IKE, which the other lacks */
+    const struct expansion **judging; /* where its terms are kept, if its action is constant */
 };
 
 /* The rules that the group reaches, in order (struct entry). */

@@ -57,9 +57,10 @@ static struct outcome keep_outcome(struct arena *arena, const struct outcome *ou
     return copy;
 }
 
-static struct expansion *expand(struct workshop *workshop, const struct expr *filter,
-                                const struct outcome *outcome, uint64_t outcome_hash)
+const struct expansion *listing_expand(struct workshop *workshop, const struct expr *filter,
+                                       const struct outcome *outcome)
 {
+    uint64_t outcome_hash = hash_outcome(outcome);
     g_autoptr(GArray) terms = g_array_new(FALSE, FALSE, sizeof(struct term));
     uint32_t ends[FAMILY_COUNT];
     for (enum family family = 0; family < FAMILY_COUNT; family++) {
@@ -83,17 +84,21 @@ static struct expansion *expand(struct workshop *workshop, const struct expr *fi
 void listing_add(struct listing *listing, const struct expr *filter, const struct outcome *outcome)
 {
     struct workshop *workshop = listing->workshop;
-    uint64_t outcome_hash = hash_outcome(outcome);
-    void *id = hash_as_key(hash_number(filter->hash, outcome_hash));
-    struct expansion *expansion = g_hash_table_lookup(workshop->expansions, id);
+    void *id = hash_as_key(hash_number(filter->hash, hash_outcome(outcome)));
+    const struct expansion *expansion = g_hash_table_lookup(workshop->expansions, id);
     if (expansion == NULL) {
-        expansion = expand(workshop, filter, outcome, outcome_hash);
-        g_hash_table_insert(workshop->expansions, id, expansion);
+        expansion = listing_expand(workshop, filter, outcome);
+        g_hash_table_insert(workshop->expansions, id, (void *)expansion);
     }
+    listing_append(listing, expansion);
+}
+
+void listing_append(struct listing *listing, const struct expansion *expansion)
+{
     size_t at = 0;
     for (enum family family = 0; family < FAMILY_COUNT; family++)
         for (; at < expansion->ends[family]; at++)
-            g_ptr_array_add(listing->terms[family], &expansion->terms[at]);
+            g_ptr_array_add(listing->terms[family], (void *)&expansion->terms[at]);
 }
 
 void listing_finish(struct listing *listing, const struct node *trees[FAMILY_COUNT])

@@ -5,6 +5,7 @@
 #include "plan/outcome.h"
 #include "plan/tree.h"
 
+struct expansion;
 struct workshop;
 
 struct listing {
@@ -16,6 +17,11 @@ struct listing listing_new(struct workshop *workshop);
 
 /* Neither the filter nor the outcome need last. */
 void listing_add(struct listing *listing, const struct expr *filter, const struct outcome *outcome);
+
+/* The same in two steps, for a caller that keeps the terms itself. They are in the workshop. */
+const struct expansion *listing_expand(struct workshop *workshop, const struct expr *filter,
+                                       const struct outcome *outcome);
+void listing_append(struct listing *listing, const struct expansion *expansion);
 
 /* Builds the trees, and clears the listing. */
 void listing_finish(struct listing *listing, const struct node *trees[FAMILY_COUNT]);

@@ -51,21 +51,27 @@ const struct plugin *planner_follow(struct planner *planner, struct value pointe
     return *target && row_is_active(*target) ? plugin : NULL;
 }
 
-static const struct filter *make_filter(struct planner *planner, struct value pointer, uint64_t id)
+static struct filter make_filter(struct planner *planner, struct value pointer, uint64_t id)
 {
     struct workshop *workshop = planner->inputs->workshop;
-    struct filter *filter = arena_make(planner->arena, struct filter, .expr = &expr_broken);
+    struct filter filter = {.expr = &expr_broken};
     size_t start = memo_begin(workshop);
     const struct row *target = NULL;
     const struct plugin *plugin = planner_follow(planner, pointer, &target);
     if (plugin && plugin->filter) {
         unsigned deepest = planner->deepest;
         planner->deepest = planner->depth++;
-        filter->expr = plugin->filter(planner, target);
-        filter->height = planner->deepest - --planner->depth;
+        filter.expr = plugin->filter(planner, target);
+        filter.height = planner->deepest - --planner->depth;
         planner->deepest = deepest;
     }
-    memo_end(workshop, start, id, &filter->memo);
+    if (filter.expr->kind == EXPR_BOX && filter.height == 0) { /* less than a memo would take */
+        memo_cancel(workshop);
+    } else {
+        struct filter *kept = arena_copy(planner->arena, &filter, sizeof filter);
+        memo_end(workshop, start, &kept->memo);
+        memo_file(workshop, id, &kept->memo);
+    }
     return filter;
 }
 
@@ -74,14 +80,15 @@ const struct expr *planner_filter(struct planner *planner, const struct row *row
 {
     struct value value = row_value(row, pointer);
     uint64_t id = hash_bytes(0, value.data, value.size);
-    const struct filter *filter = (const struct filter *)memo_recall(planner->inputs->workshop, id);
-    if (filter == NULL && planner->depth <= MAX_NESTING)
+    const struct filter *known = (const struct filter *)memo_recall(planner->inputs->workshop, id);
+    struct filter filter = known ? *known : (struct filter){0};
+    if (known == NULL && planner->depth <= MAX_NESTING)
         filter = make_filter(planner, value, id);
-    if (filter == NULL || planner->depth + filter->height > MAX_NESTING) {
+    if (planner->depth + filter.height > MAX_NESTING) {
         refuse(planner_fault(planner), row, pointer,
                "compound filters nest deeper than %d. Flatten them.", MAX_NESTING);
         return &expr_broken;
     }
-    planner->deepest = MAX(planner->deepest, planner->depth + filter->height);
-    return filter->expr;
+    planner->deepest = MAX(planner->deepest, planner->depth + filter.height);
+    return filter.expr;
 }

@@ -20,8 +20,7 @@ struct planner {
 const struct plugin *planner_follow(struct planner *planner, struct value pointer,
                                     const struct row **target);
 
-/* The filter that a VariablePointer column names; broken if that row is not active. It is kept for
- * later plans until a row that it was built from changes. */
+/* The filter that a VariablePointer column names; broken if that row is not active. */
 const struct expr *planner_filter(struct planner *planner, const struct row *row,
                                   const struct column *pointer);
 

@@ -44,11 +44,21 @@ void policy_judge(struct workshop *workshop, const GArray *ingress, const GArray
     g_autoptr(GArray) out_numbers = g_array_new(FALSE, FALSE, sizeof(unsigned));
     struct listing listing = listing_new(workshop);
     for (size_t i = 0; i < ingress->len; i++) {
-        struct decision in = decision_of(entry_at(ingress, i), in_numbers);
+        const struct entry *entry = entry_at(ingress, i);
+        const struct expansion **kept =
+            entry->judging == entry_at(egress, i)->judging ? entry->judging : NULL;
+        if (kept && *kept) {
+            listing_append(&listing, *kept);
+            continue;
+        }
+        struct decision in = decision_of(entry, in_numbers);
         struct decision out = decision_of(entry_at(egress, i), out_numbers);
         bool one_rule = in.rule == out.rule || g_strcmp0(in.rule, out.rule) == 0;
-        listing_add(&listing, entry_at(ingress, i)->filter,
-                    &(struct outcome){OUTCOME_JUDGE, .decisions = {&in, one_rule ? &in : &out}});
+        struct outcome outcome = {OUTCOME_JUDGE, .decisions = {&in, one_rule ? &in : &out}};
+        if (kept)
+            listing_append(&listing, *kept = listing_expand(workshop, entry->filter, &outcome));
+        else
+            listing_add(&listing, entry->filter, &outcome);
     }
     listing_finish(&listing, trees);
 }

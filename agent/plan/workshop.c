@@ -2,8 +2,7 @@
 
 #include "base/hash.h"
 
-/* It starts again once it is this much larger than it was after its last large plan. */
-enum { SLACK_BYTES = 8 << 20, SLACK_DIVISOR = 4 };
+enum { SLACK_BYTES = 8 << 20 };
 
 /* A source is a look-up with its lowest bit set, or the address of a memo, or this. */
 enum { SPOILT = 0 };
@@ -16,8 +15,8 @@ static void furnish(struct workshop *workshop)
         workshop->expanders[family] = expander_new(&workshop->forest, family);
     workshop->expansions = g_hash_table_new(NULL, NULL);
     workshop->memos = g_hash_table_new(NULL, NULL);
+    workshop->lineups = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     workshop->reads = read_set_new();
-    workshop->fresh_size = 0;
 }
 
 static void empty(struct workshop *workshop)
@@ -27,6 +26,7 @@ static void empty(struct workshop *workshop)
     g_hash_table_unref(workshop->forest.nodes);
     g_hash_table_unref(workshop->expansions);
     g_hash_table_unref(workshop->memos);
+    g_hash_table_unref(workshop->lineups);
     read_set_unref(workshop->reads);
     arena_free(workshop->arena);
 }
@@ -71,12 +71,10 @@ static void on_lookup(uint64_t lookup, void *data)
 
 struct read_set *workshop_open(struct workshop *workshop, struct store *store)
 {
-    size_t fresh = workshop->fresh_size;
-    if (arena_size(workshop->arena) > fresh + fresh / SLACK_DIVISOR + SLACK_BYTES) {
+    if (arena_is_outgrown(workshop->arena, SLACK_BYTES)) {
         empty(workshop);
         furnish(workshop);
     }
-    workshop->opening_size = arena_size(workshop->arena);
     workshop->run++;
     workshop->store = store;
     store_watch(store, on_lookup, workshop);
@@ -86,17 +84,16 @@ struct read_set *workshop_open(struct workshop *workshop, struct store *store)
 void workshop_close(struct workshop *workshop)
 {
     store_watch(workshop->store, NULL, NULL);
-    if (arena_size(workshop->arena) > 2 * workshop->opening_size) /* nearly all of it is new */
-        workshop->fresh_size = arena_size(workshop->arena);
+    arena_end_round(workshop->arena);
 }
 
-static bool is_good(const struct workshop *workshop, struct memo *memo)
+bool memo_is_good(const struct workshop *workshop, struct memo *memo)
 {
     for (size_t i = 0; i < memo->source_count && memo->good_in_run != workshop->run; i++) {
         uint64_t source = memo->sources[i];
         if (source == SPOILT ||
             (source & 1 ? store_changed_since(workshop->store, source, memo->clock)
-                        : !is_good(workshop, hash_as_key(source))))
+                        : !memo_is_good(workshop, hash_as_key(source))))
             return false;
     }
     memo->good_in_run = workshop->run;
@@ -106,9 +103,10 @@ static bool is_good(const struct workshop *workshop, struct memo *memo)
 struct memo *memo_recall(struct workshop *workshop, uint64_t id)
 {
     struct memo *memo = g_hash_table_lookup(workshop->memos, hash_as_key(id));
-    if (memo == NULL || !is_good(workshop, memo))
+    if (memo == NULL || !memo_is_good(workshop, memo))
         return NULL;
-    add_source(workshop, (uintptr_t)memo);
+    if (memo->source_count != 0)
+        add_source(workshop, (uintptr_t)memo);
     return memo;
 }
 
@@ -118,15 +116,25 @@ size_t memo_begin(struct workshop *workshop)
     return workshop->trail->len;
 }
 
-void memo_end(struct workshop *workshop, size_t start, uint64_t id, struct memo *memo)
+void memo_end(struct workshop *workshop, size_t start, struct memo *memo)
 {
     size_t count = workshop->trail->len - start;
     const uint64_t *sources = count ? &g_array_index(workshop->trail, uint64_t, start) : NULL;
     *memo = (struct memo){store_clock(workshop->store),
                           arena_copy(workshop->arena, sources, count * sizeof *sources),
                           (uint32_t)count, workshop->run};
-    g_hash_table_insert(workshop->memos, hash_as_key(id), memo);
     g_array_set_size(workshop->trail, (guint)start);
     workshop->making--;
     add_source(workshop, (uintptr_t)memo);
+}
+
+void memo_cancel(struct workshop *workshop)
+{
+    if (--workshop->making == 0)
+        g_array_set_size(workshop->trail, 0);
+}
+
+void memo_file(struct workshop *workshop, uint64_t id, struct memo *memo)
+{
+    g_hash_table_insert(workshop->memos, hash_as_key(id), memo);
 }

@@ -15,13 +15,13 @@ struct workshop {
     struct expander *expanders[FAMILY_COUNT];
     GHashTable *expansions; /* see listing.c */
     GHashTable *memos;      /* id -> struct memo */
+    GHashTable *lineups;    /* see members.c */
     struct read_set *reads;
 
     struct store *store;
     GArray *trail;   /* uint64_t: what the memos being made depend on so far */
     unsigned making; /* how many are */
     uint32_t run;    /* counts the plans */
-    size_t opening_size, fresh_size;
 };
 
 /* The first member of whatever is remembered. */
@@ -39,12 +39,18 @@ void workshop_free(struct workshop *workshop);
 struct read_set *workshop_open(struct workshop *workshop, struct store *store);
 void workshop_close(struct workshop *workshop);
 
-/* NULL unless there is a memo that is still good. */
+bool memo_is_good(const struct workshop *workshop, struct memo *memo);
+
+/* Keeps a memo under an id, and gives it back while it is good; otherwise NULL. */
+void memo_file(struct workshop *workshop, uint64_t id, struct memo *memo);
 struct memo *memo_recall(struct workshop *workshop, uint64_t id);
 
 /* Around the making of a memo, which must be in the workshop's arena. */
 size_t memo_begin(struct workshop *workshop);
-void memo_end(struct workshop *workshop, size_t start, uint64_t id, struct memo *memo);
+void memo_end(struct workshop *workshop, size_t start, struct memo *memo);
+
+/* In place of memo_end(): what was read counts for the memo around this one. */
+void memo_cancel(struct workshop *workshop);
 
 /* The store reports its own look-ups. This adds one for a row that was at hand. */
 void memo_depend(struct workshop *workshop, uint64_t lookup);

@@ -12,11 +12,12 @@ union cell {
 
 #define ABSENT INT64_MIN
 
-/* One allocation: this header, the cells, the instance, and then the bytes. */
+/* One allocation: this header, the cells, the instance, and then the bytes. Most columns of most
+ * rows keep their initial value, and those have no cell. */
 struct row {
     struct instance instance;
     const struct table *table;
-    union cell cells[];
+    uint8_t places[]; /* for each column, 0 or its cell's distance from the row, in cells */
 };
 
 struct value value_number(int64_t number)
@@ -71,27 +72,42 @@ static size_t padded(size_t size)
     return (size + sizeof(uint32_t)) & ~(sizeof(uint32_t) - 1);
 }
 
+static bool needs_cell(const struct column *column, struct value value)
+{
+    return value.present ? !value_equal(value, column->initial) : column->initial.present;
+}
+
 struct row *row_new(const struct table *table, const struct key *key, const struct value *values)
 {
-    size_t ids_offset = sizeof(struct row) + table->column_count * sizeof(union cell);
-    size_t offset = ids_offset + key->length * sizeof(uint32_t);
-    size_t size = offset;
-    for (size_t i = 0; i < table->column_count; i++)
+    size_t place = (sizeof(struct row) + table->column_count - 1) / sizeof(union cell) + 1;
+    size_t ids_offset = place * sizeof(union cell);
+    size_t bytes = 0;
+    g_assert(place + table->column_count <= UINT8_MAX);
+    for (size_t i = 0; i < table->column_count; i++) {
+        if (!needs_cell(table->columns[i], values[i]))
+            continue;
+        ids_offset += sizeof(union cell);
         if (values[i].present && column_holds_bytes(table->columns[i]))
-            size += padded(values[i].size);
+            bytes += padded(values[i].size);
+    }
 
-    struct row *row = g_malloc0(size);
+    size_t offset = ids_offset + key->length * sizeof(uint32_t);
+    struct row *row = g_malloc0(offset + bytes);
     row->table = table;
     row->instance.ids = memcpy((char *)row + ids_offset, key->ids, key->length * sizeof(uint32_t));
     row->instance.length = key->length;
     for (size_t i = 0; i < table->column_count; i++) {
+        if (!needs_cell(table->columns[i], values[i]))
+            continue;
+        row->places[i] = (uint8_t)place;
+        union cell *cell = (union cell *)row + place++;
         if (!values[i].present) {
-            row->cells[i].number = ABSENT;
+            cell->number = ABSENT;
         } else if (!column_holds_bytes(table->columns[i])) {
-            row->cells[i].number = values[i].number;
+            cell->number = values[i].number;
         } else {
-            row->cells[i].offset = (uint32_t)offset;
-            row->cells[i].size = (uint32_t)values[i].size;
+            cell->offset = (uint32_t)offset;
+            cell->size = (uint32_t)values[i].size;
             if (values[i].size != 0)
                 memcpy((char *)row + offset, values[i].data, values[i].size);
             offset += padded(values[i].size);
@@ -134,7 +150,10 @@ bool row_is_persistent(const struct row *row)
 struct value row_value(const struct row *row, const struct column *column)
 {
     g_assert(column->table == row->table);
-    union cell cell = row->cells[column->slot];
+    size_t place = row->places[column->slot];
+    if (place == 0 && column->initial.present)
+        return column->initial;
+    union cell cell = place ? ((const union cell *)row)[place] : (union cell){ABSENT};
     if (cell.number == ABSENT)
         return (struct value){.data = ""};
     if (!column_holds_bytes(column))
