@@ -6,7 +6,7 @@
 struct dialect {
     unsigned max_depth;     /* of chains, below a hook; 0 for no limit */
     bool steers_after_dnat; /* and can ask the kernel for a packet's route */
-    unsigned merged_cuts;   /* levels of a tree to fold into each chain, where a jump is dear */
+    unsigned fan_out; /* the least factor by which a chain should narrow the terms; 0 for any */
 };
 
 struct backend {

@@ -1,6 +1,7 @@
 /* A cut is one rule: if the packet is in the box, go to the chain of that side. The other side
- * follows in the same chain. nftables limits how deep chains nest, so where a tree is too tall,
- * several levels of cuts are merged into one chain, which tests their intersections in order. */
+ * follows in the same chain. Where a jump is dear, or chains may nest only so deep, a chain takes
+ * in the cuts of any side that holds too large a share of its terms, and tests their intersections
+ * in order. */
 #include "netfilter/walk.h"
 
 #include "base/hash.h"
@@ -31,6 +32,7 @@ struct filling {
     struct draft *draft;
     unsigned room; /* how deep the chains that it leads to may be */
     unsigned below;
+    size_t most_terms; /* that a cut may hand to another chain */
 };
 
 static const struct chain *marking(struct ruleset *ruleset, const char *role, uint32_t value,
@@ -109,59 +111,72 @@ static void add_terms(struct filling *filling, const struct node *node, const st
     }
 }
 
-/* Sends each packet in the box on its way, passing over as many as `merged` levels of cuts. */
-static void add_branch(struct filling *filling, const struct node *node, const struct box *within,
-                       unsigned merged)
+/* Sends each packet in the box on its way. */
+static void add_branch(struct filling *filling, const struct node *node, const struct box *within)
 {
-    for (; node->kind == NODE_CUT && merged > 0; node = node->second) {
+    for (; node->kind == NODE_CUT && node->term_count > filling->most_terms; node = node->second) {
         if (box_overlaps(within, &node->cut)) {
             struct box narrower = box_intersection(within, &node->cut);
-            add_branch(filling, node->first, &narrower, merged - 1);
+            add_branch(filling, node->first, &narrower);
         }
     }
     if_box(filling->draft, within, filling->job->view);
     then_goto(filling->draft, subtree(filling, node));
 }
 
-static void add_sequence(struct filling *filling, const struct node *node, bool is_last)
+/* Goes on to the next rule only with a packet that matches nothing in the tree. */
+static void add_attempt(struct filling *filling, const struct node *node)
 {
-    if (node->kind == NODE_SEQUENCE) {
-        add_sequence(filling, node->first, false);
-        add_sequence(filling, node->second, is_last);
-    } else if (is_last) {
-        then_goto(filling->draft, subtree(filling, node));
+    for (; node->kind == NODE_SEQUENCE; node = node->second)
+        add_attempt(filling, node->first);
+    if (node->kind == NODE_LEAF) {
+        add_terms(filling, node, &BOX_ANY);
     } else {
         then_call(filling->draft, subtree(filling, node));
         return_if_matched(filling);
     }
 }
 
-static void add_node(struct filling *filling, const struct node *node, unsigned merged)
+static void add_node(struct filling *filling, const struct node *node)
 {
-    for (; node->kind == NODE_CUT; node = node->second)
-        add_branch(filling, node->first, &node->cut, merged);
-    if (node->kind == NODE_LEAF)
-        add_terms(filling, node, &BOX_ANY);
-    else
-        add_sequence(filling, node, true);
+    for (; node->kind != NODE_LEAF; node = node->second) {
+        if (node->kind == NODE_CUT)
+            add_branch(filling, node->first, &node->cut);
+        else
+            add_attempt(filling, node->first);
+    }
+    add_terms(filling, node, &BOX_ANY);
+}
+
+/* The least that gets from so many terms down to a leaf in so many chains. */
+static size_t fan_out(size_t term_count, unsigned levels)
+{
+    for (size_t fan = 2;; fan++) {
+        size_t reach = LEAF_TERMS;
+        for (unsigned level = 0; level < levels && reach < term_count; level++)
+            reach *= fan;
+        if (reach >= term_count)
+            return fan;
+    }
 }
 
 static struct lowered fill(const struct job *job, const struct node *node, unsigned room)
 {
-    struct filling filling = {job, chain_begin(job->walker->ruleset, "tree"), UNLIMITED, 0};
-    unsigned merged = job->walker->dialect->merged_cuts;
-    if (room == UNLIMITED) {
-        add_node(&filling, node, merged);
-    } else {
-        struct lowered tall = lower(job, node, UNLIMITED);
+    struct filling filling = {job, chain_begin(job->walker->ruleset, "tree"), UNLIMITED};
+    size_t fan = job->walker->dialect->fan_out;
+    bool flat = false;
+    if (room != UNLIMITED) {
+        unsigned below = lower(job, node, UNLIMITED).below;
         filling.room = room - 1;
-        if (filling.room <= tall.below)
-            add_terms(&filling, node, &BOX_ANY);
-        else
-            add_node(&filling, node,
-                     (merged + 1) * (tall.chain->depth - tall.below - 1) / (room - tall.below) +
-                         merged);
+        flat = filling.room <= below;
+        if (!flat)
+            fan = MAX(fan, fan_out(node->term_count, filling.room - below));
     }
+    filling.most_terms = MAX(node->term_count / MAX(fan, 1), LEAF_TERMS);
+    if (flat)
+        add_terms(&filling, node, &BOX_ANY);
+    else
+        add_node(&filling, node);
     return (struct lowered){chain_end(filling.draft), filling.below};
 }
 

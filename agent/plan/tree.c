@@ -16,7 +16,6 @@
 #include "plan/cut.h"
 
 enum {
-    LEAF_TERMS = 8,
     FEW_COPIES = 1024,   /* up to one term in this many is copied without a second thought */
     MANY_COPIES = 4,     /* more than one in this many is too many... */
     SMALL_LIST = 32,     /* ...unless the list is no longer than this */
@@ -118,7 +117,7 @@ static struct node *make_node(struct forest *forest, struct list list)
 {
     struct cut cut;
     if (list.count <= LEAF_TERMS || !cut_choose(list.terms, list.count, &cut))
-        return arena_make(forest->arena, struct node, .kind = NODE_LEAF, .term_count = list.count,
+        return arena_make(forest->arena, struct node, .kind = NODE_LEAF,
                           .terms =
                               arena_copy(forest->arena, list.terms, list.count * sizeof(void *)));
 
@@ -173,6 +172,7 @@ const struct node *tree_build(struct forest *forest, const struct term *const *t
     struct list list = without_shadowed(terms, count);
     node = make_node(forest, list);
     node->hash = hash;
+    node->term_count = list.count;
     g_free(list.terms);
     g_hash_table_insert(forest->nodes, hash_as_key(hash), node);
     return node;

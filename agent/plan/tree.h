@@ -31,6 +31,8 @@ struct term {
     const struct outcome *outcome;
 };
 
+enum { LEAF_TERMS = 8 }; /* the most that a leaf has, unless nothing divides them */
+
 enum node_kind {
     NODE_LEAF,     /* try the terms in order */
     NODE_CUT,      /* if the packet is in `cut`, walk `first`; otherwise `second` */
@@ -41,8 +43,8 @@ struct node {
     struct box cut;
     enum node_kind kind;
     uint64_t hash; /* equal for equal trees */
-    const struct term *const *terms;
     size_t term_count;
+    const struct term *const *terms; /* of a leaf */
     const struct node *first, *second;
 };
 

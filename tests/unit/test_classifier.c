@@ -126,7 +126,7 @@ static size_t size_of(const struct node *node, GHashTable *seen)
     if (node == NULL || !g_hash_table_add(seen, (void *)node))
         return 0;
     size_t size = 1 + size_of(node->first, seen) + size_of(node->second, seen);
-    for (size_t i = 0; i < node->term_count; i++)
+    for (size_t i = 0; node->kind == NODE_LEAF && i < node->term_count; i++)
         size += 1 + condition_size(node->terms[i]->condition, seen);
     return size;
 }
@@ -218,7 +218,7 @@ static void assert_chains_agree(struct world *world, unsigned bits, unsigned max
     marks_divide(UINT32_MAX, &marks);
     struct ruleset *ruleset = ruleset_new(FAMILY_IPV4);
     struct plan plan = {0};
-    struct dialect dialect = {max_depth, true, max_depth % 2};
+    struct dialect dialect = {max_depth, true, max_depth % 2 * 3};
     struct walker walker;
     walker_init(&walker, ruleset, &plan, &marks, &dialect);
     struct draft *draft = chain_begin(ruleset, "root");

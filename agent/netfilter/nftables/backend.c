@@ -325,7 +325,7 @@ static void count(void *data, GHashTable *totals)
 }
 
 const struct backend nftables_backend = {
-    .dialect = {.max_depth = JUMP_STACK_SIZE - 1, .steers_after_dnat = true, .merged_cuts = 1},
+    .dialect = {.max_depth = JUMP_STACK_SIZE - 1, .steers_after_dnat = true, .fan_out = 3},
     .open = open_tables,
     .close = close_tables,
     .sync = sync_tables,
