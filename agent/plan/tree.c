@@ -5,7 +5,7 @@
  *
  *  - Straddling terms get a tree of their own, before or after the rest, where that cannot change
  *    which term matches first: they must not overlap any term that they move past.
- *  - Failing that, the list is halved in order.
+ *  - Failing that, the list is split in order, where that best parts the two kinds.
  *
  * A leaf tests the whole box of each term, so a subtree is right wherever it hangs, and equal
  * lists share one, within a plan and from one plan to the next. A small change therefore builds
@@ -16,10 +16,12 @@
 #include "plan/cut.h"
 
 enum {
-    FEW_COPIES = 1024,   /* up to one term in this many is copied without a second thought */
-    MANY_COPIES = 4,     /* more than one in this many is too many... */
-    SMALL_LIST = 32,     /* ...unless the list is no longer than this */
-    SHADOW_REACH = 16,   /* how many leading terms are tried as covers for the later ones */
+    FEW_COPIES = 256,    /* up to one term in this many is copied without a second thought */
+    MOST_COPIES = 28,    /* more than this many in a hundred are too many... */
+    SMALL_LIST = 16,     /* ...unless the list is no longer than this */
+    LEAST_SHARE = 10,    /* a split leaves at least one term in this many on each side */
+    SHADOW_LIST = 256,   /* in a list up to this long... */
+    SHADOW_REACH = 16,   /* ...this many leading terms are tried as covers for the later ones */
     OVERLAP_TESTS = 2048 /* for each term of a list, in the search for those that can move */
 };
 
@@ -69,7 +71,7 @@ static bool may_pass(const struct term *term, struct list others, size_t *tests_
     return true;
 }
 
-/* Moves the straddling terms that can go to the end of the list, or to its front, out of it. */
+/* Moves the straddling terms to the end of the list, or to its front. NULL if one cannot go. */
 static struct node *separate(struct forest *forest, struct list list, const struct cut *cut,
                              bool to_end)
 {
@@ -78,15 +80,15 @@ static struct node *separate(struct forest *forest, struct list list, const stru
     size_t tests_left = list.count * OVERLAP_TESTS;
     for (size_t i = 0; i < list.count; i++) {
         const struct term *term = list.terms[to_end ? list.count - 1 - i : i];
-        struct list *into =
-            straddles(&cut->box, term) && may_pass(term, kept, &tests_left) ? &moved : &kept;
-        into->terms[into->count++] = term;
-    }
-
-    if (2 * moved.count < cut->inside + cut->outside - list.count) {
-        g_free(moved.terms);
-        g_free(kept.terms);
-        return NULL;
+        if (!straddles(&cut->box, term)) {
+            kept.terms[kept.count++] = term;
+        } else if (may_pass(term, kept, &tests_left)) {
+            moved.terms[moved.count++] = term;
+        } else {
+            g_free(moved.terms);
+            g_free(kept.terms);
+            return NULL;
+        }
     }
     if (to_end) {
         reverse(moved);
@@ -113,6 +115,24 @@ static struct node *divide(struct forest *forest, struct list list, const struct
                       .second = second);
 }
 
+/* The place before which the count of straddling terms is furthest from their even share. */
+static size_t find_seam(struct list list, const struct cut *cut)
+{
+    int64_t straddling = (int64_t)(cut->inside + cut->outside - list.count);
+    size_t margin = list.count / LEAST_SHARE;
+    size_t seam = margin;
+    int64_t surplus = 0; /* times the length of the list */
+    int64_t greatest = 0;
+    for (size_t i = 0; i < list.count - margin; i++) {
+        if (i >= margin && ABS(surplus) > greatest) {
+            greatest = ABS(surplus);
+            seam = i;
+        }
+        surplus += straddles(&cut->box, list.terms[i]) * (int64_t)list.count - straddling;
+    }
+    return seam;
+}
+
 static struct node *make_node(struct forest *forest, struct list list)
 {
     struct cut cut;
@@ -130,22 +150,18 @@ static struct node *make_node(struct forest *forest, struct list list)
         node = separate(forest, list, &cut, false);
     if (node != NULL)
         return node;
-    if (copies * MANY_COPIES <= list.count || list.count <= SMALL_LIST)
+    if (copies * 100 <= list.count * MOST_COPIES || list.count <= SMALL_LIST)
         return divide(forest, list, &cut);
 
-    /* Where the hash is least, so that the place stays when a term comes or goes. */
-    size_t half = list.count * 2 / 5;
-    for (size_t i = half; i < list.count * 3 / 5; i++)
-        if (list.terms[i]->hash < list.terms[half]->hash)
-            half = i;
-    const struct node *first = tree_build(forest, list.terms, half);
-    return sequence(forest, first, tree_build(forest, list.terms + half, list.count - half));
+    size_t seam = find_seam(list, &cut);
+    const struct node *first = tree_build(forest, list.terms, seam);
+    return sequence(forest, first, tree_build(forest, list.terms + seam, list.count - seam));
 }
 
 /* Leaves out terms that can never match first. It does not look for them all. */
 static struct list without_shadowed(const struct term *const *terms, size_t count)
 {
-    size_t reach = count <= 8 * SMALL_LIST ? SHADOW_REACH : 0;
+    size_t reach = count <= SHADOW_LIST ? SHADOW_REACH : 0;
     struct list list = list_new(count);
     for (size_t i = 0; i < count; i++) {
         bool shadowed = false;
