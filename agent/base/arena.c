@@ -9,7 +9,7 @@ struct arena {
     GPtrArray *blocks;
     char *next;
     size_t left, size;
-    size_t last_size, fresh_size; /* after the last round, and after the last large one */
+    size_t last_size, fresh_size; /* when last asked, and after its last large plan */
 };
 
 struct arena *arena_new(void)
@@ -25,15 +25,11 @@ void arena_free(struct arena *arena)
     g_free(arena);
 }
 
-void arena_end_round(struct arena *arena)
+bool arena_is_outgrown(struct arena *arena, size_t slack)
 {
     if (arena->size > 2 * arena->last_size) /* most of it is new */
         arena->fresh_size = arena->size;
     arena->last_size = arena->size;
-}
-
-bool arena_is_outgrown(const struct arena *arena, size_t slack)
-{
     return arena->size > arena->fresh_size + arena->fresh_size / SLACK_DIVISOR + slack;
 }
 

@@ -9,10 +9,9 @@ struct arena;
 struct arena *arena_new(void);
 void arena_free(struct arena *arena);
 
-/* An arena that serves one plan after another collects what none of them needs any more. It is
- * outgrown, and better begun again, when it is much larger than its last large round left it. */
-void arena_end_round(struct arena *arena);
-bool arena_is_outgrown(const struct arena *arena, size_t slack);
+/* An arena that serves one plan after another collects what none of them needs any more. Ask before
+ * each: it is better begun again when it is much larger than its last large plan left it. */
+bool arena_is_outgrown(struct arena *arena, size_t slack);
 
 void *arena_alloc(struct arena *arena, size_t size); /* zeroed, and aligned to 8 bytes */
 void *arena_copy(struct arena *arena, const void *data, size_t size);

@@ -19,6 +19,7 @@ bool marks_divide(uint32_t mask, struct marks *marks)
         .ask_egress = 2U << shift,
         .truth = 4U << shift,
         .undecided = 4U << shift, /* used between hooks, where `truth` is not */
+        .taken = 2U << shift,     /* used between walks, where `ask_egress` is not */
         .departure = field << (shift + FLAG_BITS),
         .arrival = field << (shift + FLAG_BITS + field_bits),
         .max_tunnel = field - 1, /* all ones goes with `undecided` */

@@ -24,6 +24,8 @@ struct marks {
      * destination; netfilter checks the choice afterwards. */
     uint32_t undecided;
 
+    uint32_t taken; /* within a hook: the table of recent changes has judged the packet */
+
     unsigned max_tunnel; /* tunnels are numbered from 1 to this */
 };
 

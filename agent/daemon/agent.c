@@ -87,6 +87,10 @@ static gboolean on_tick(void *data)
     repair(agent);
     if (agent->commit == NULL) /* its plan may watch tunnels that the present one does not */
         agent->stale |= tunnel_watch_poll(agent->tunnel_watch);
+    if (agent->commit == NULL && netfilter_wants_folding(agent->enforcer.netfilter)) {
+        netfilter_fold_next(agent->enforcer.netfilter);
+        agent->stale = true;
+    }
     keep_up(agent);
     return G_SOURCE_CONTINUE;
 }

@@ -259,6 +259,8 @@ bool commit_apply(struct agent *agent, struct fault *fault)
      * returns the kernel to them; the manager has had no answer. */
     g_autoptr(GBytes) numbering = commit->plan ? numbering_save(commit->plan->numbering) : NULL;
     transaction_apply(commit->transaction);
+    if (commit->plan)
+        enforcer_expect(&agent->enforcer, commit->transaction);
     bool switched = commit->plan == NULL || enforcer_switch(&agent->enforcer, commit->plan, &error);
     commit->standing.countdown = confirm_outcome(agent, &commit->confirm);
     if (!switched || !ledger_record(&agent->ledger, commit->transaction, false, &commit->standing,

@@ -100,6 +100,7 @@ void enforcer_restore(struct enforcer *enforcer)
 
 void enforcer_force(struct enforcer *enforcer)
 {
+    netfilter_fold_next(enforcer->netfilter); /* any rule may be gone */
     struct plan *plan = enforcer_plan(enforcer, NULL);
     if (plan && enforcer_switch(enforcer, plan, NULL)) {
         enforcer_settle(enforcer, plan);
@@ -109,12 +110,25 @@ void enforcer_force(struct enforcer *enforcer)
     enforcer_restore(enforcer);
 }
 
+static bool destroys_rule(const struct change *change)
+{
+    return change->table == &spdRuleDefinitionTable && change->before && !change->after;
+}
+
+void enforcer_expect(struct enforcer *enforcer, const struct transaction *transaction)
+{
+    const GPtrArray *changes = transaction_changes(transaction);
+    for (size_t i = 0; i < changes->len; i++)
+        if (destroys_rule(changes->pdata[i]))
+            netfilter_fold_next(enforcer->netfilter);
+}
+
 void enforcer_forget_rules(struct enforcer *enforcer, const struct transaction *transaction)
 {
     const GPtrArray *changes = transaction_changes(transaction);
     for (size_t i = 0; i < changes->len; i++) {
         const struct change *change = changes->pdata[i];
-        if (change->table == &spdRuleDefinitionTable && change->before && !change->after)
+        if (destroys_rule(change))
             netfilter_forget_counter(enforcer->netfilter,
                                      row_index_name(change->before, &spdRuleDefName).text);
     }

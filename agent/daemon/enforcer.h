@@ -40,7 +40,8 @@ void enforcer_restore(struct enforcer *enforcer);
 /* Enforces rows that cannot be refused: in the three steps if it can, and else as far as it can. */
 void enforcer_force(struct enforcer *enforcer);
 
-/* Drops the counters of the rules that the transaction has destroyed. */
+/* Before the switch and after it, these drop the counters of the rules that are destroyed. */
+void enforcer_expect(struct enforcer *enforcer, const struct transaction *transaction);
 void enforcer_forget_rules(struct enforcer *enforcer, const struct transaction *transaction);
 
 /* The first restore, when the kernel may hold nothing. If the packet filter refuses the policy,

@@ -31,6 +31,7 @@ void ruleset_free(struct ruleset *ruleset)
     g_hash_table_unref(ruleset->chains);
     g_hash_table_unref(ruleset->lowered);
     arena_free(ruleset->arena);
+    g_clear_pointer(&ruleset->overlay, ruleset_free);
     g_free(ruleset);
 }
 

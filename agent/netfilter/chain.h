@@ -23,6 +23,11 @@ enum hook {
     HOOK_COUNT,
 };
 
+static inline bool hook_judges(enum hook hook)
+{
+    return hook == HOOK_INPUT || hook == HOOK_FORWARD || hook == HOOK_POSTROUTING;
+}
+
 /* Where a box finds a packet's addresses, protocol and ports. */
 enum view {
     VIEW_HEADER,
@@ -121,6 +126,10 @@ struct ruleset {
     GHashTable *lowered; /* see walk.c */
     struct arena *arena;
     uint32_t visit;
+
+    /* See overlay.h. While there is an overlay, the ruleset is as the last sync had it. */
+    uint32_t taken;          /* the bit with which one would mark packets; 0 if there can be none */
+    struct ruleset *overlay; /* or NULL */
 };
 
 struct ruleset *ruleset_new(enum family family);

@@ -42,8 +42,11 @@ static const struct chain *ask(struct walker *walker, uint32_t asks, const struc
 {
     if (!binding->managed)
         return NULL;
+    static const struct node empty = {.kind = NODE_LEAF};
+    const struct node *tree =
+        g_hash_table_lookup(walker->judges, binding->judge[walker->ruleset->family]);
     struct draft *draft = chain_begin(walker->ruleset, "ask");
-    walk(walker, draft, asks, binding->judge[walker->ruleset->family], view, JUDGING_DEPTH);
+    walk(walker, draft, asks, tree ? tree : &empty, view, JUDGING_DEPTH);
     unless_mark(draft, 0, walker->asks);
     count_as(draft, COUNTER_DEFAULT);
     then_drop(draft);
@@ -221,15 +224,17 @@ static const struct chain *source_nat(struct walker *walker)
     return chain_end(draft);
 }
 
-void hooks_fill(struct ruleset *ruleset, const struct plan *plan, const struct marks *marks,
-                const struct dialect *dialect)
+void hooks_make(struct ruleset *ruleset, const struct plan *plan, GHashTable *judges,
+                const struct marks *marks, const struct dialect *dialect,
+                const struct chain *hooks[HOOK_COUNT])
 {
     static const struct chain *(*const makers[HOOK_COUNT])(struct walker *) = {
         prerouting, input, forward, output, postrouting, source_nat};
     bool managed = plan_manages(plan, INGRESS) || plan_manages(plan, EGRESS);
     struct walker walker;
     walker_init(&walker, ruleset, plan, marks, dialect);
+    walker.judges = judges;
     for (enum hook hook = 0; hook < HOOK_COUNT; hook++)
-        ruleset->hooks[hook] = managed ? makers[hook](&walker) : NULL;
+        hooks[hook] = managed ? makers[hook](&walker) : NULL;
     walker_clear(&walker);
 }

@@ -2,12 +2,16 @@
 
 #include "base/error.h"
 #include "netfilter/hooks.h"
+#include "netfilter/overlay.h"
 
 #include <errno.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { SLACK_BYTES = 4 << 20 };
+enum {
+    SLACK_BYTES = 4 << 20,
+    QUIET_SECONDS = 2, /* how long an overlay waits for another change */
+};
 
 struct netfilter {
     struct marks marks;
@@ -17,7 +21,9 @@ struct netfilter {
     bool other_cleared; /* of what the other back end may have left */
     uint64_t commits;
 
-    struct ruleset *rulesets[FAMILY_COUNT]; /* NULL for a family that the kernel lacks */
+    struct ruleset *rulesets[FAMILY_COUNT];   /* NULL for a family that the kernel lacks */
+    struct baseline *baselines[FAMILY_COUNT]; /* NULL unless the ruleset may have an overlay */
+    gint64 overlaid_at;
 
     GHashTable *retired; /* name -> struct counter: from chains that are gone */
     GHashTable *current; /* the same, from the chains that were there at the last reading */
@@ -50,8 +56,15 @@ struct netfilter *netfilter_new(enum backend_kind kind, const struct marks *mark
     return netfilter;
 }
 
+void netfilter_fold_next(struct netfilter *netfilter)
+{
+    for (enum family family = 0; family < FAMILY_COUNT; family++)
+        g_clear_pointer(&netfilter->baselines[family], baseline_free);
+}
+
 void netfilter_free(struct netfilter *netfilter)
 {
+    netfilter_fold_next(netfilter);
     netfilter->backend->close(netfilter->tables);
     for (enum family family = 0; family < FAMILY_COUNT; family++)
         g_clear_pointer(&netfilter->rulesets[family], ruleset_free);
@@ -70,17 +83,34 @@ bool netfilter_needs_routes(const struct netfilter *netfilter)
     return !netfilter->backend->dialect.steers_after_dnat;
 }
 
+static bool lay_over(struct netfilter *netfilter, enum family family, const struct plan *plan)
+{
+    struct ruleset *ruleset = netfilter->rulesets[family];
+    uint64_t former = ruleset->overlay ? ruleset->overlay->hooks[HOOK_FORWARD]->hash : 0;
+    g_clear_pointer(&ruleset->overlay, ruleset_free);
+    if (netfilter->baselines[family])
+        ruleset->overlay = overlay_make(netfilter->baselines[family], plan);
+    if (ruleset->overlay && ruleset->overlay->hooks[HOOK_FORWARD]->hash != former)
+        netfilter->overlaid_at = g_get_monotonic_time();
+    return ruleset->overlay != NULL;
+}
+
 static bool fill_ruleset(struct netfilter *netfilter, enum family family, const struct plan *plan,
                          GError **error)
 {
     const struct dialect *dialect = &netfilter->backend->dialect;
     struct ruleset **ruleset = &netfilter->rulesets[family];
+    struct baseline **baseline = &netfilter->baselines[family];
+    g_clear_pointer(baseline, baseline_free);
     if (arena_is_outgrown((*ruleset)->arena, SLACK_BYTES)) {
         ruleset_free(*ruleset);
         *ruleset = ruleset_new(family);
     }
-    hooks_fill(*ruleset, plan, &netfilter->marks, dialect);
-    arena_end_round((*ruleset)->arena);
+    g_autoptr(GHashTable) judges = plan_judges(plan, family);
+    hooks_make(*ruleset, plan, judges, &netfilter->marks, dialect, (*ruleset)->hooks);
+    if (dialect->has_overlays)
+        *baseline = baseline_new(*ruleset, plan, &netfilter->marks, dialect);
+    (*ruleset)->taken = *baseline ? netfilter->marks.taken : 0;
 
     for (enum hook hook = 0; hook < HOOK_COUNT && dialect->max_depth; hook++)
         if ((*ruleset)->hooks[hook] && (*ruleset)->hooks[hook]->depth > dialect->max_depth)
@@ -109,15 +139,27 @@ static bool clear_other(struct netfilter *netfilter)
 
 bool netfilter_enforce(struct netfilter *netfilter, const struct plan *plan, GError **error)
 {
-    for (enum family family = 0; family < FAMILY_COUNT; family++)
-        if (netfilter->rulesets[family] && !fill_ruleset(netfilter, family, plan, error))
-            return false;
-    if (!netfilter->backend->sync(netfilter->tables, netfilter->rulesets, netfilter->retired,
-                                  &netfilter->commits, error))
+    bool filled = true;
+    for (enum family family = 0; family < FAMILY_COUNT && filled; family++)
+        if (netfilter->rulesets[family] && !lay_over(netfilter, family, plan))
+            filled = fill_ruleset(netfilter, family, plan, error);
+    if (!filled || !netfilter->backend->sync(netfilter->tables, netfilter->rulesets,
+                                             netfilter->retired, &netfilter->commits, error)) {
+        netfilter_fold_next(netfilter);
         return false;
+    }
     if (!netfilter->other_cleared)
         netfilter->other_cleared = clear_other(netfilter);
     return true;
+}
+
+bool netfilter_wants_folding(const struct netfilter *netfilter)
+{
+    bool overlaid = false;
+    for (enum family family = 0; family < FAMILY_COUNT; family++)
+        overlaid |= netfilter->rulesets[family] && netfilter->rulesets[family]->overlay;
+    return overlaid &&
+           g_get_monotonic_time() - netfilter->overlaid_at >= QUIET_SECONDS * G_TIME_SPAN_SECOND;
 }
 
 bool netfilter_disturbed(const struct netfilter *netfilter)

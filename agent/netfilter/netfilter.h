@@ -32,6 +32,11 @@ bool netfilter_needs_routes(const struct netfilter *netfilter); /* in the plan *
  * enforce the former plan to undo that. */
 bool netfilter_enforce(struct netfilter *netfilter, const struct plan *plan, GError **error);
 
+/* A small change may be enforced by an overlay, which is meant to be folded into the other chains
+ * once changes have paused. The second call has the next netfilter_enforce() do that. */
+bool netfilter_wants_folding(const struct netfilter *netfilter);
+void netfilter_fold_next(struct netfilter *netfilter);
+
 /* Cheap. True if anyone has changed the tables since they were last enforced. */
 bool netfilter_disturbed(const struct netfilter *netfilter);
 
@@ -41,4 +46,6 @@ uint64_t netfilter_commits(const struct netfilter *netfilter);
 /* Reads all the counters from the kernel, for netfilter_counter() to give out. */
 void netfilter_read_counters(struct netfilter *netfilter);
 struct counter netfilter_counter(const struct netfilter *netfilter, const char *name);
+
+/* Fold first: a chain beneath an overlay would bring the count back. */
 void netfilter_forget_counter(struct netfilter *netfilter, const char *name);

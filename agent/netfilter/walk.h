@@ -16,6 +16,7 @@ struct walker {
     const struct dialect *dialect;
     uint32_t asks; /* both bits */
 
+    GHashTable *judges;                 /* as plan_judges() gives them */
     const struct chain **port_steering; /* by port: what a routing tree's outcome calls */
     const struct chain *answered, *affirmed;
     GHashTable *guards; /* see verdict.c */

@@ -50,8 +50,11 @@ bits128 bits_from_address(const struct address *address)
 struct address bits_to_address(bits128 bits, enum family family)
 {
     struct address address = {.size = family == FAMILY_IPV4 ? 4 : 16};
-    for (size_t i = 0; i < address.size; i++, bits <<= 8)
-        address.bytes[i] = (uint8_t)(bits >> 120);
+    uint64_t halves[] = {GUINT64_TO_BE((uint64_t)(bits >> 64)), GUINT64_TO_BE((uint64_t)bits)};
+    if (family == FAMILY_IPV4)
+        memcpy(address.bytes, halves, 4);
+    else
+        memcpy(address.bytes, halves, sizeof halves);
     return address;
 }
 

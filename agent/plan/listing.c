@@ -105,7 +105,6 @@ void listing_finish(struct listing *listing, const struct node *trees[FAMILY_COU
 {
     for (enum family family = 0; family < FAMILY_COUNT; family++) {
         g_autoptr(GPtrArray) terms = g_steal_pointer(&listing->terms[family]);
-        trees[family] = tree_build(&listing->workshop->forest,
-                                   (const struct term *const *)terms->pdata, terms->len);
+        trees[family] = tree_of(&listing->workshop->forest, terms);
     }
 }

@@ -53,17 +53,20 @@ static struct bound *find_group(struct binder *binder, const char *name, enum di
     return bound;
 }
 
-static void grow_judges(struct binder *binder, struct bound *ingress, struct bound *egress)
+static void list_judges(struct binder *binder, struct bound *ingress, struct bound *egress)
 {
-    policy_judge(binder->planner->inputs->workshop, ingress->entries, egress->entries,
-                 ingress->trees.judge);
-    memmove(egress->trees.judge, ingress->trees.judge, sizeof egress->trees.judge);
+    struct listing listing =
+        policy_judge(binder->planner->inputs->workshop, ingress->entries, egress->entries);
+    for (enum family family = 0; family < FAMILY_COUNT; family++) {
+        ingress->trees.judge[family] = egress->trees.judge[family] = listing.terms[family];
+        g_ptr_array_add(binder->planner->plan->term_lists[family], listing.terms[family]);
+    }
 }
 
 static struct binding bind_group(struct binder *binder, struct bound *bound, bool stateful)
 {
     if (bound->trees.judge[0] == NULL)
-        grow_judges(binder, bound, bound);
+        list_judges(binder, bound, bound);
     struct binding binding = bound->trees;
     binding.managed = true;
     binding.stateful = stateful;
@@ -84,7 +87,7 @@ static struct port global_port(struct binder *binder, bool only_port)
 
     if (only_port && bound[INGRESS] && bound[EGRESS] && stateful[INGRESS] == stateful[EGRESS] &&
         policy_same_filters(bound[INGRESS]->entries, bound[EGRESS]->entries)) {
-        grow_judges(binder, bound[INGRESS], bound[EGRESS]);
+        list_judges(binder, bound[INGRESS], bound[EGRESS]);
         binder->planner->plan->one_walk = true;
     }
 
@@ -197,6 +200,11 @@ struct plan *plan_make(const struct plan_inputs *inputs)
     struct plan *plan = g_new0(struct plan, 1);
     plan->arena = arena_new();
     plan->reads = workshop_open(inputs->workshop, inputs->store);
+    plan->epoch = inputs->workshop->epoch;
+    plan->forest = &inputs->workshop->forest;
+    for (enum family family = 0; family < FAMILY_COUNT; family++)
+        plan->term_lists[family] =
+            g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     plan->made = inputs->now;
     plan->numbering = numbering_follow(inputs->numbering);
     plan->tunnels = g_ptr_array_new_with_free_func((GDestroyNotify)tunnel_free);
@@ -225,9 +233,21 @@ struct plan *plan_make(const struct plan_inputs *inputs)
     return plan;
 }
 
+GHashTable *plan_judges(const struct plan *plan, enum family family)
+{
+    GHashTable *judges = g_hash_table_new(NULL, NULL);
+    for (size_t i = 0; i < plan->term_lists[family]->len; i++) {
+        GPtrArray *terms = plan->term_lists[family]->pdata[i];
+        g_hash_table_insert(judges, terms, (void *)tree_of(plan->forest, terms));
+    }
+    return judges;
+}
+
 void plan_shrink(struct plan *plan)
 {
     g_clear_pointer(&plan->arena, arena_free);
+    for (enum family family = 0; family < FAMILY_COUNT; family++)
+        g_clear_pointer(&plan->term_lists[family], g_ptr_array_unref);
     plan->ports = NULL;
     plan->port_count = 0;
     memset(plan->exempt, 0, sizeof plan->exempt);

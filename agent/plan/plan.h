@@ -14,7 +14,7 @@ struct workshop;
 struct binding {
     bool managed; /* if not, everything passes and the rest is empty */
     bool stateful;
-    const struct node *judge[FAMILY_COUNT];
+    GPtrArray *judge[FAMILY_COUNT];         /* const struct term *, in order; see plan_judges() */
     const struct node *steer[FAMILY_COUNT]; /* NULL if no rule protects */
 };
 
@@ -27,7 +27,7 @@ struct port {
 struct plan {
     const struct port *ports; /* the last is for all other interfaces */
     size_t port_count;
-    bool one_walk; /* there is one port, and its two bindings share their judging trees */
+    bool one_walk; /* there is one port, and its two bindings share their judging terms */
 
     const struct node *exempt[DIRECTION_COUNT][FAMILY_COUNT];
     const struct node *route[FAMILY_COUNT]; /* NULL unless steering depends on the interface */
@@ -52,6 +52,9 @@ struct plan {
     int64_t made, expires; /* Unix times; it expires never, if that is 0 */
 
     struct arena *arena;
+    struct forest *forest;
+    GPtrArray *term_lists[FAMILY_COUNT]; /* the bindings' */
+    uint32_t epoch;                      /* the terms of earlier plans last until this changes */
 };
 
 struct plan_inputs {
@@ -71,6 +74,10 @@ struct plan_inputs {
 
 struct plan *plan_make(const struct plan_inputs *inputs);
 void plan_free(struct plan *plan);
+
+/* Each binding's list of judging terms -> its tree. These are the large ones, and a small change
+ * may be enforced without them, so they are grown only when asked for. */
+GHashTable *plan_judges(const struct plan *plan, enum family family);
 
 /* Lets go of the ports and the trees, which are of no use once they are in the kernel. */
 void plan_shrink(struct plan *plan);

@@ -37,8 +37,7 @@ static struct decision decision_of(const struct entry *entry, GArray *numbers)
     return decision;
 }
 
-void policy_judge(struct workshop *workshop, const GArray *ingress, const GArray *egress,
-                  const struct node *trees[FAMILY_COUNT])
+struct listing policy_judge(struct workshop *workshop, const GArray *ingress, const GArray *egress)
 {
     g_autoptr(GArray) in_numbers = g_array_new(FALSE, FALSE, sizeof(unsigned));
     g_autoptr(GArray) out_numbers = g_array_new(FALSE, FALSE, sizeof(unsigned));
@@ -60,7 +59,7 @@ void policy_judge(struct workshop *workshop, const GArray *ingress, const GArray
         else
             listing_add(&listing, entry->filter, &outcome);
     }
-    listing_finish(&listing, trees);
+    return listing;
 }
 
 static bool overlaps_any(const struct term *term, const GPtrArray *others)

@@ -83,8 +83,7 @@ static const struct condition *test_condition(struct expander *expander, const s
 
 static const struct condition *tree_condition(struct expander *expander, const GPtrArray *terms)
 {
-    const struct node *tree =
-        tree_build(expander->forest, (const struct term *const *)terms->pdata, terms->len);
+    const struct node *tree = tree_of(expander->forest, terms);
     return arena_make(expander->forest->arena, struct condition, .kind = CONDITION_TREE,
                       .rank = tree->kind != NODE_LEAF, .hash = tree->hash, .tree = tree);
 }

@@ -56,3 +56,8 @@ struct forest {
 
 /* The terms must last as long as the forest. */
 const struct node *tree_build(struct forest *forest, const struct term *const *terms, size_t count);
+
+static inline const struct node *tree_of(struct forest *forest, const GPtrArray *terms)
+{
+    return tree_build(forest, (const struct term *const *)terms->pdata, terms->len);
+}

@@ -9,6 +9,7 @@ enum { SPOILT = 0 };
 
 static void furnish(struct workshop *workshop)
 {
+    workshop->epoch++;
     workshop->arena = arena_new();
     workshop->forest = (struct forest){workshop->arena, g_hash_table_new(NULL, NULL)};
     for (enum family family = 0; family < FAMILY_COUNT; family++)
@@ -84,7 +85,6 @@ struct read_set *workshop_open(struct workshop *workshop, struct store *store)
 void workshop_close(struct workshop *workshop)
 {
     store_watch(workshop->store, NULL, NULL);
-    arena_end_round(workshop->arena);
 }
 
 bool memo_is_good(const struct workshop *workshop, struct memo *memo)
@@ -97,6 +97,7 @@ bool memo_is_good(const struct workshop *workshop, struct memo *memo)
             return false;
     }
     memo->good_in_run = workshop->run;
+    memo->clock = store_clock(workshop->store);
     return true;
 }
 

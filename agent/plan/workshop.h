@@ -22,11 +22,12 @@ struct workshop {
     GArray *trail;   /* uint64_t: what the memos being made depend on so far */
     unsigned making; /* how many are */
     uint32_t run;    /* counts the plans */
+    uint32_t epoch;  /* counts the times that it has started again */
 };
 
 /* The first member of whatever is remembered. */
 struct memo {
-    uint64_t clock; /* the store's, when it was made */
+    uint64_t clock; /* the store's, when it was last known to be good */
     const uint64_t *sources;
     uint32_t source_count;
     uint32_t good_in_run;

@@ -4,7 +4,7 @@
 #include "mib.h"
 #include "store/links.h"
 
-enum { BUCKET_COUNT = 1 << 16 };
+enum { BUCKET_COUNT = 1 << 16, BUCKETS_PER_SHELF = 64 };
 
 struct store {
     const struct catalog *catalog;
@@ -17,6 +17,7 @@ struct store {
     void *watcher_data;
     uint64_t clock;
     uint64_t *changed; /* by bucket_of() a look-up: the clock when its rows last changed */
+    uint64_t shelves[BUCKET_COUNT / BUCKETS_PER_SHELF]; /* the latest of each; these fit a cache */
 };
 
 static const struct key scalar_key = {1, {0}};
@@ -86,7 +87,8 @@ static size_t bucket_of(uint64_t lookup)
 
 bool store_changed_since(const struct store *store, uint64_t lookup, uint64_t clock)
 {
-    return store->changed[bucket_of(lookup)] > clock;
+    size_t bucket = bucket_of(lookup);
+    return store->shelves[bucket / BUCKETS_PER_SHELF] > clock && store->changed[bucket] > clock;
 }
 
 static void note_change(struct store *store, const struct row *row)
@@ -94,8 +96,10 @@ static void note_change(struct store *store, const struct row *row)
     uint64_t lookups[INDEX_MAX + 1];
     store->clock++;
     store->cursors[row_table(row)->id] = NULL;
-    for (size_t i = row_lookups(row, lookups); i-- > 0;)
-        store->changed[bucket_of(lookups[i])] = store->clock;
+    for (size_t i = row_lookups(row, lookups); i-- > 0;) {
+        size_t bucket = bucket_of(lookups[i]);
+        store->changed[bucket] = store->shelves[bucket / BUCKETS_PER_SHELF] = store->clock;
+    }
 }
 
 static struct instance borrow(const struct key *key)

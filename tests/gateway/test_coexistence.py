@@ -78,6 +78,17 @@ def test_other_rules_and_their_counters_are_kept(site, paris, snmp):
     assert theirs(paris) == before
 
 
+def test_a_rule_replaced_by_one_of_its_size_is_kept(site, paris, snmp):
+    paris.run("iptables-legacy -w -t mangle -N theirs")
+    paris.run("iptables-legacy -w -t mangle -A theirs -p udp --dport 1 -j DROP")
+    paris.run("iptables-legacy -w -t mangle -A FORWARD -g theirs")
+    only = accept_only(paris, TRUE)
+    snmp.set({only["Action"]: DROP})
+    paris.run("iptables-legacy -w -t mangle -R theirs 1 -p udp --dport 2 -j DROP")
+    snmp.set({only["Action"]: ACCEPT})
+    assert open_ports(site, [1, 2]) == [1]
+
+
 def test_rules_added_during_a_push_are_not_lost(paris, snmp):
     only = accept_only(paris, TRUE)
     add = "iptables-legacy -w -t mangle -A FORWARD -m comment --comment theirs-$n"

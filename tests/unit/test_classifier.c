@@ -1,6 +1,7 @@
 /* The decision tree, and the chains made from it, against the plain meaning of a policy: evaluate
  * each filter in turn. */
 #include "netfilter/walk.h"
+#include "plan/difference.h"
 #include "plan/listing.h"
 #include "plan/workshop.h"
 #include "unit.h"
@@ -315,6 +316,61 @@ TEST(changing_one_rule_builds_only_a_few_nodes)
     world_clear(&world);
 }
 
+static const struct term *first_match(const GPtrArray *terms, const struct sample *sample)
+{
+    for (size_t i = 0; i < terms->len; i++)
+        if (box_contains(&((const struct term *)terms->pdata[i])->box, &sample->point))
+            return terms->pdata[i];
+    return NULL;
+}
+
+static struct term *random_term(struct world *world)
+{
+    const struct box *box = random_box(world, 4, 30)->box;
+    return arena_make(world->arena, struct term, .box = *box, .hash = g_rand_int(world->random));
+}
+
+/* Adds a term, removes one, or moves one. */
+static void edit(struct world *world, GPtrArray *terms)
+{
+    unsigned kind = below(world, 3);
+    void *term =
+        kind ? g_ptr_array_steal_index(terms, below(world, terms->len)) : random_term(world);
+    if (kind != 1)
+        g_ptr_array_insert(terms, (gint)below(world, terms->len + 1), term);
+}
+
+TEST(edits_change_first_matches_only_within_their_region)
+{
+    size_t changed = 0;
+    for (guint32 seed = 0; seed < 200; seed++) {
+        struct world world = world_new(seed);
+        g_autoptr(GPtrArray) former = g_ptr_array_new();
+        for (unsigned n = 10 + below(&world, 200); n > 0; n--)
+            g_ptr_array_add(former, random_term(&world));
+        g_autoptr(GPtrArray) terms = g_ptr_array_copy(former, NULL, NULL);
+        for (unsigned n = 1 + seed % 6; n > 0; n--)
+            edit(&world, terms);
+
+        g_autoptr(GArray) region = g_array_new(FALSE, FALSE, sizeof(struct box));
+        assert_true(terms_difference(former, terms, region, 12));
+        g_autoptr(GPtrArray) within = terms_within(terms, region);
+        for (size_t n = 0; n < 200; n++) {
+            struct sample sample = random_sample(&world, 4);
+            bool inside = false;
+            for (size_t i = 0; i < region->len; i++)
+                inside |= box_contains(&g_array_index(region, struct box, i), &sample.point);
+            assert_ptr_equal(first_match(inside ? within : former, &sample),
+                             first_match(terms, &sample));
+            changed += first_match(former, &sample) != first_match(terms, &sample);
+        }
+        g_autoptr(GPtrArray) none = g_ptr_array_new();
+        assert_false(terms_difference(former, none, g_array_set_size(region, 0), 9));
+        world_clear(&world);
+    }
+    assert_in_range(changed, 200, 20000);
+}
+
 TEST(wildcards_do_not_multiply_the_rules)
 {
     struct world world = world_new(2);
@@ -349,6 +405,7 @@ int main(void)
         cmocka_unit_test(compound_filters_keep_their_meaning),
         cmocka_unit_test(ten_thousand_rules_take_a_few_dozen_tests),
         cmocka_unit_test(changing_one_rule_builds_only_a_few_nodes),
+        cmocka_unit_test(edits_change_first_matches_only_within_their_region),
         cmocka_unit_test(wildcards_do_not_multiply_the_rules),
         cmocka_unit_test(an_and_of_many_ors_grows_in_proportion),
     };

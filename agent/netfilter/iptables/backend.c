@@ -10,10 +10,10 @@
 /* In the order of switching: the exemption from masquerading is there before any packet needs it.
  */
 static const struct kernel_table layout[] = {
-    {FAMILY_IPV4, "nat", HOOK_SOURCE_NAT, HOOK_SOURCE_NAT},
-    {FAMILY_IPV6, "nat", HOOK_SOURCE_NAT, HOOK_SOURCE_NAT},
-    {FAMILY_IPV4, "mangle", HOOK_PREROUTING, HOOK_POSTROUTING},
-    {FAMILY_IPV6, "mangle", HOOK_PREROUTING, HOOK_POSTROUTING},
+    {{FAMILY_IPV4, "nat"}, HOOK_SOURCE_NAT, HOOK_SOURCE_NAT},
+    {{FAMILY_IPV6, "nat"}, HOOK_SOURCE_NAT, HOOK_SOURCE_NAT},
+    {{FAMILY_IPV4, "mangle"}, HOOK_PREROUTING, HOOK_POSTROUTING},
+    {{FAMILY_IPV6, "mangle"}, HOOK_PREROUTING, HOOK_POSTROUTING},
 };
 
 enum { TABLE_COUNT = G_N_ELEMENTS(layout) };
@@ -55,9 +55,9 @@ static void close_tables(void *self)
 static bool has_work(struct ruleset *const rulesets[FAMILY_COUNT])
 {
     for (size_t i = 0; i < TABLE_COUNT; i++) {
-        const struct ruleset *ruleset = rulesets[layout[i].family];
+        const struct ruleset *ruleset = rulesets[layout[i].copy.family];
         if (ruleset && (ruleset->hooks[layout[i].last_hook] ||
-                        xtables_shape(layout[i].family, layout[i].name) != 0))
+                        xtables_shape(layout[i].copy.family, layout[i].copy.name) != 0))
             return true;
     }
     return false;
@@ -74,9 +74,9 @@ static bool sync_tables(void *self, struct ruleset *const rulesets[FAMILY_COUNT]
         return false;
     bool done = true;
     for (size_t i = 0; i < TABLE_COUNT && done; i++)
-        if (rulesets[tables[i].family])
-            done =
-                kernel_table_sync(&tables[i], rulesets[tables[i].family], totals, commits, error);
+        if (rulesets[tables[i].copy.family])
+            done = kernel_table_sync(&tables[i], rulesets[tables[i].copy.family], totals, commits,
+                                     error);
     close(lock);
     return done;
 }
@@ -85,7 +85,7 @@ static bool disturbed(void *self)
 {
     const struct kernel_table *tables = self;
     for (size_t i = 0; i < TABLE_COUNT; i++)
-        if (xtables_shape(tables[i].family, tables[i].name) != tables[i].shape)
+        if (xtables_shape(tables[i].copy.family, tables[i].copy.name) != tables[i].shape)
             return true;
     return false;
 }

@@ -48,7 +48,7 @@ static void add(struct entry *entry, const char *name, uint8_t revision, const v
     struct xt_entry_match *extension = memset(entry->bytes->data + start, 0, total);
     extension->u.user.match_size = (uint16_t)total;
     extension->u.user.revision = revision;
-    g_strlcpy(extension->u.user.name, name, sizeof extension->u.user.name);
+    memcpy(extension->u.user.name, name, strnlen(name, sizeof extension->u.user.name - 1));
     memcpy(extension->data, data, size);
 }
 
@@ -338,11 +338,9 @@ struct entry_view entry_view(const uint8_t *entry, enum family family)
     const struct ipt_entry *v4 = (const void *)entry;
     const struct ip6t_entry *v6 = (const void *)entry;
     bool is_v6 = family == FAMILY_IPV6;
-    const struct xt_counters *counted = is_v6 ? &v6->counters : &v4->counters;
     const struct xt_entry_target *target =
         (const void *)(entry + (is_v6 ? v6->target_offset : v4->target_offset));
     struct entry_view view = {.size = is_v6 ? v6->next_offset : v4->next_offset,
-                              .counted = {counted->pcnt, counted->bcnt},
                               .target = target->u.user.name};
     if (strcmp(view.target, XT_ERROR_TARGET) == 0) {
         view.label = (const char *)target->data;
@@ -355,6 +353,14 @@ struct entry_view entry_view(const uint8_t *entry, enum family family)
                                                        : "ACCEPT";
     }
     return view;
+}
+
+struct counter entry_counter(const uint8_t *entry, enum family family)
+{
+    const struct xt_counters *counted = family == FAMILY_IPV6
+                                            ? &((const struct ip6t_entry *)entry)->counters
+                                            : &((const struct ipt_entry *)entry)->counters;
+    return (struct counter){counted->pcnt, counted->bcnt};
 }
 
 void entry_set_jump(uint8_t *end, uint32_t offset)

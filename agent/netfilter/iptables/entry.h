@@ -16,13 +16,13 @@ void entry_set_jump(uint8_t *end, uint32_t offset);
 
 struct entry_view {
     size_t size;
-    struct counter counted;
     const char *label;  /* NULL for a rule */
     const char *target; /* as `iptables -j` names it; empty for a jump */
     uint32_t jump;      /* an offset, or 0. A rule without a target jumps to the next. */
 };
 
 struct entry_view entry_view(const uint8_t *entry, enum family family);
+struct counter entry_counter(const uint8_t *entry, enum family family);
 
 /* The name that `iptables -j` gives to the rule's target. */
 const char *entry_target(const struct rule *rule);

@@ -1,29 +1,5 @@
 #include "netfilter/iptables/image.h"
 
-#include "netfilter/iptables/kernel.h"
-
-#include <errno.h>
-
-enum { READ_ATTEMPTS = 8 }; /* the table may change between learning its size and reading it */
-
-static const uint8_t *fetch(struct image *image, const char *table, GByteArray *buffer)
-{
-    g_strlcpy(image->info.name, table, sizeof image->info.name);
-    for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
-        if (!xtables_get(image->family, IPT_SO_GET_INFO, &image->info, sizeof image->info))
-            return NULL;
-        g_byte_array_set_size(buffer, sizeof(struct ipt_get_entries) + image->info.size);
-        struct ipt_get_entries *request = (void *)buffer->data;
-        *request = (struct ipt_get_entries){.size = image->info.size};
-        g_strlcpy(request->name, table, sizeof request->name);
-        if (xtables_get(image->family, IPT_SO_GET_ENTRIES, request, buffer->len))
-            return (const uint8_t *)request->entrytable;
-        if (errno != EAGAIN)
-            return NULL;
-    }
-    return NULL;
-}
-
 static int hook_at(const struct ipt_getinfo *info, uint32_t offset)
 {
     for (int hook = 0; hook < NF_INET_NUMHOOKS; hook++)
@@ -63,16 +39,13 @@ static void divide(struct image *image, const uint8_t *entries)
     }
 }
 
-struct image *image_read(enum family family, const char *table, GByteArray *buffer)
+struct image *image_new(const struct table_copy *copy)
 {
-    struct image image = {family};
-    const uint8_t *entries = fetch(&image, table, buffer);
-    if (entries == NULL)
-        return NULL;
+    struct image image = {copy->family, copy->info};
     image.spans = g_array_new(FALSE, FALSE, sizeof(struct span));
     image.by_name = g_hash_table_new(g_str_hash, g_str_equal);
     image.arena = arena_new();
-    divide(&image, entries);
+    divide(&image, copy->bytes->data + COPY_ORIGIN);
     for (size_t i = 0; i < image.spans->len; i++) {
         struct span *span = &g_array_index(image.spans, struct span, i);
         if (span->hook == NOT_BUILT_IN)

@@ -4,9 +4,7 @@
  * rules and a RETURN. A last label ends the table. */
 #pragma once
 
-#include "netfilter/iptables/entry.h"
-
-#include <linux/netfilter_ipv4/ip_tables.h>
+#include "netfilter/iptables/copy.h"
 
 enum { NOT_BUILT_IN = -1 };
 
@@ -29,9 +27,8 @@ struct image {
     struct arena *arena;
 };
 
-/* The entries of the agent's chains stay in `buffer`, and go when that is used again. The others
- * are copied. NULL, with errno set, on failure. */
-struct image *image_read(enum family family, const char *table, GByteArray *buffer);
+/* The entries of the agent's chains stay in the copy, and go when that is written over. */
+struct image *image_new(const struct table_copy *copy);
 void image_free(struct image *image);
 
 const struct span *image_span(const struct image *image, size_t i);

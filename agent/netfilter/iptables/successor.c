@@ -4,8 +4,6 @@
 
 #include <errno.h>
 
-enum { ORIGIN = sizeof(struct ipt_replace) }; /* where the entries begin in the buffer */
-
 struct jump {
     uint32_t end; /* of its entry, in the buffer */
     const char *chain;
@@ -13,20 +11,24 @@ struct jump {
 
 struct successor {
     const struct image *image;
+    struct table_copy *copy;
     GByteArray *buffer;
-    struct ipt_replace *header;
-    GArray *formers;    /* uint32_t, for each entry */
-    GArray *jumps;      /* struct jump */
-    GHashTable *starts; /* the name of a chain -> the offset of its first rule */
+    struct ipt_getinfo info; /* of the new table */
+    uint32_t seal_index;     /* of its first label; 0 until there is one */
+    GArray *formers;         /* uint32_t, for each entry */
+    GArray *jumps;           /* struct jump */
+    GHashTable *starts;      /* the name of a chain -> the offset of its first rule */
 };
 
-struct successor *successor_new(const struct image *image, GByteArray *buffer)
+struct successor *successor_new(const struct image *image, struct table_copy *copy)
 {
+    copy->seal = 0;
     struct successor *successor = g_new(struct successor, 1);
     *successor = (struct successor){
         .image = image,
-        .buffer = g_byte_array_set_size(buffer, ORIGIN),
-        .header = g_new0(struct ipt_replace, 1),
+        .copy = copy,
+        .buffer = g_byte_array_set_size(copy->bytes, COPY_ORIGIN),
+        .info = image->info,
         .formers = g_array_sized_new(FALSE, FALSE, sizeof(uint32_t), image->info.num_entries),
         .jumps = g_array_new(FALSE, FALSE, sizeof(struct jump)),
         .starts = g_hash_table_new(g_str_hash, g_str_equal),
@@ -36,7 +38,7 @@ struct successor *successor_new(const struct image *image, GByteArray *buffer)
 
 static uint32_t next_offset(const struct successor *successor)
 {
-    return successor->buffer->len - ORIGIN;
+    return successor->buffer->len - COPY_ORIGIN;
 }
 
 static void note_entry(struct successor *successor, uint32_t former, const char *callee)
@@ -49,8 +51,12 @@ static void note_entry(struct successor *successor, uint32_t former, const char 
 void successor_begin_chain(struct successor *successor, const char *name, int hook)
 {
     if (hook != NOT_BUILT_IN) {
-        successor->header->hook_entry[hook] = next_offset(successor);
+        successor->info.hook_entry[hook] = next_offset(successor);
         return;
+    }
+    if (successor->seal_index == 0) {
+        successor->seal_index = successor->formers->len;
+        successor->copy->seal_offset = next_offset(successor);
     }
     entry_add_label(successor->buffer, successor->image->family, name);
     note_entry(successor, NEW_RULE, NULL);
@@ -59,7 +65,7 @@ void successor_begin_chain(struct successor *successor, const char *name, int ho
 
 void successor_add(struct successor *successor, const struct rule *rule, uint32_t former)
 {
-    entry_add_rule(successor->buffer, ORIGIN, successor->image->family, rule);
+    entry_add_rule(successor->buffer, COPY_ORIGIN, successor->image->family, rule);
     note_entry(successor, former, rule_leads_to_chain(rule) ? rule->chain->name : NULL);
 }
 
@@ -68,7 +74,7 @@ void successor_copy(struct successor *successor, const struct cursor *cursor)
     GByteArray *buffer = successor->buffer;
     const struct span *span = cursor->span;
     if (span->hook != NOT_BUILT_IN && cursor->position == span->rule_count)
-        successor->header->underflow[span->hook] = next_offset(successor);
+        successor->info.underflow[span->hook] = next_offset(successor);
     g_byte_array_append(buffer, cursor->entry, (guint)cursor->view.size);
     if (cursor->view.jump != 0)
         entry_set_jump(buffer->data + buffer->len, next_offset(successor));
@@ -78,7 +84,7 @@ void successor_copy(struct successor *successor, const struct cursor *cursor)
 
 static bool replace(struct successor *successor, struct xt_counters *counted)
 {
-    const struct ipt_getinfo *info = &successor->image->info;
+    struct ipt_getinfo *info = &successor->info;
     GByteArray *buffer = successor->buffer;
     successor_begin_chain(successor, XT_ERROR_TARGET, NOT_BUILT_IN);
     for (size_t i = 0; i < successor->jumps->len; i++) {
@@ -87,13 +93,17 @@ static bool replace(struct successor *successor, struct xt_counters *counted)
                        GPOINTER_TO_UINT(g_hash_table_lookup(successor->starts, jump->chain)));
     }
 
-    struct ipt_replace *header = memcpy(buffer->data, successor->header, ORIGIN);
-    g_strlcpy(header->name, info->name, sizeof header->name);
-    header->valid_hooks = info->valid_hooks;
-    header->num_entries = successor->formers->len;
-    header->size = next_offset(successor);
-    header->num_counters = info->num_entries;
-    header->counters = counted;
+    info->num_entries = successor->formers->len;
+    info->size = next_offset(successor);
+    struct ipt_replace *header = (void *)buffer->data;
+    *header = (struct ipt_replace){.valid_hooks = info->valid_hooks,
+                                   .num_entries = info->num_entries,
+                                   .size = info->size,
+                                   .num_counters = successor->image->info.num_entries,
+                                   .counters = counted};
+    memcpy(header->name, info->name, sizeof header->name);
+    memcpy(header->hook_entry, info->hook_entry, sizeof header->hook_entry);
+    memcpy(header->underflow, info->underflow, sizeof header->underflow);
     return xtables_set(successor->image->family, IPT_SO_SET_REPLACE, header, buffer->len);
 }
 
@@ -102,12 +112,13 @@ static void carry_counters(struct successor *successor, const struct xt_counters
 {
     const GArray *formers = successor->formers;
     size_t size = sizeof(struct xt_counters_info) + formers->len * sizeof *counted;
-    struct xt_counters_info *request = memset(successor->buffer->data, 0, size);
+    g_autofree struct xt_counters_info *request = g_malloc0(size);
     g_strlcpy(request->name, successor->image->info.name, sizeof request->name);
     request->num_counters = formers->len;
     for (size_t i = 0; i < formers->len; i++)
         if (g_array_index(formers, uint32_t, i) != NEW_RULE)
             request->counters[i] = counted[g_array_index(formers, uint32_t, i)];
+    request->counters[successor->seal_index].pcnt = successor->copy->seal;
     if (!xtables_set(successor->image->family, IPT_SO_SET_ADD_COUNTERS, request, size))
         g_warning("the %s table lost its counters: %s", request->name, g_strerror(errno));
 }
@@ -116,15 +127,18 @@ struct xt_counters *successor_commit(struct successor *successor)
 {
     struct xt_counters *counted = g_new0(struct xt_counters, successor->image->info.num_entries);
     int failure = replace(successor, counted) ? 0 : errno;
-    if (failure == 0)
+    if (failure == 0) {
+        successor->copy->info = successor->info;
+        successor->copy->seal = (uint64_t)g_random_int() << 32 | g_random_int() | 1;
+        copy_put_away(successor->copy); /* before more memory is taken */
         carry_counters(successor, counted);
-    else
+    } else {
         g_clear_pointer(&counted, g_free);
+    }
 
     g_array_unref(successor->formers);
     g_array_unref(successor->jumps);
     g_hash_table_unref(successor->starts);
-    g_free(successor->header);
     g_free(successor);
     errno = failure;
     return counted;

@@ -8,8 +8,8 @@
 
 struct successor;
 
-/* Writes over `buffer`. */
-struct successor *successor_new(const struct image *image, GByteArray *buffer);
+/* Writes over the copy that the image was made from. */
+struct successor *successor_new(const struct image *image, struct table_copy *copy);
 
 /* The name must last until the commit. */
 void successor_begin_chain(struct successor *successor, const char *name, int hook);

@@ -8,9 +8,6 @@
 #include <errno.h>
 #include <string.h>
 
-/* A buffer up to this size is kept for the next change, rather than faulted in again. */
-enum { KEPT_BUFFER_BYTES = 8 << 20 };
-
 /* A chain of the next table that is not built in. */
 struct part {
     const char *name;
@@ -24,28 +21,20 @@ struct change {
     const struct ruleset *ruleset;
     const struct image *image;
     GArray *parts;
+    bool *wanted; /* for each span: whether the ruleset has a chain of its name */
+    bool sealed;  /* the table is as the agent wrote it */
     bool needed;
 };
 
 void kernel_table_init(struct kernel_table *table)
 {
     table->tallies = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    table->buffer = g_byte_array_new();
 }
 
 void kernel_table_clear(struct kernel_table *table)
 {
     g_hash_table_unref(table->tallies);
-    g_byte_array_unref(table->buffer);
-}
-
-static void put_away(struct kernel_table *table, struct image *image)
-{
-    if (MAX(table->buffer->len, image->info.size) > KEPT_BUFFER_BYTES) {
-        g_byte_array_unref(table->buffer);
-        table->buffer = g_byte_array_new();
-    }
-    image_free(image);
+    copy_clear(&table->copy);
 }
 
 static bool calls_ours(const struct cursor *cursor)
@@ -55,8 +44,8 @@ static bool calls_ours(const struct cursor *cursor)
 
 bool kernel_table_has_others(enum family family, const char *name)
 {
-    g_autoptr(GByteArray) buffer = g_byte_array_new();
-    struct image *image = image_read(family, name, buffer);
+    struct table_copy copy = {family, name};
+    struct image *image = copy_read(&copy) ? image_new(&copy) : NULL;
     bool others = false;
     for (size_t i = 0; image && i < image->spans->len; i++) {
         struct cursor cursor = cursor_first(image, image_span(image, i));
@@ -64,23 +53,23 @@ bool kernel_table_has_others(enum family family, const char *name)
             others |= !cursor.span->ours && !calls_ours(&cursor);
     }
     g_clear_pointer(&image, image_free);
+    copy_clear(&copy);
     return others;
 }
 
 void kernel_table_count(struct kernel_table *table, GHashTable *totals)
 {
-    if (g_hash_table_size(table->tallies) == 0)
+    if (g_hash_table_size(table->tallies) == 0 || !copy_read(&table->copy))
         return;
-    struct image *image = image_read(table->family, table->name, table->buffer);
-    if (image == NULL)
-        return;
+    struct image *image = image_new(&table->copy);
     for (size_t i = 0; i < image->spans->len; i++) {
         struct cursor cursor = cursor_first(image, image_span(image, i));
         const struct tally *tally = g_hash_table_lookup(table->tallies, cursor.span->name);
         each_rule (cursor)
-            tally_add(tally, cursor.position, cursor.view.counted, totals);
+            tally_add(tally, cursor.position, entry_counter(cursor.entry, image->family), totals);
     }
-    put_away(table, image);
+    image_free(image);
+    copy_put_away(&table->copy);
 }
 
 /* The name vouches for the content, unless someone has added or removed rules. */
@@ -101,7 +90,10 @@ static void list_wanted(struct change *change, const GPtrArray *chains)
     for (size_t i = 0; i < chains->len; i++) {
         const struct chain *chain = chains->pdata[i];
         struct part part = {chain->name, chain, image_find(change->image, chain->name)};
-        if (!is_intact(change->image, part.span, chain)) {
+        if (part.span)
+            change->wanted[part.span - image_span(change->image, 0)] = true;
+        if (change->sealed ? part.span == NULL || part.span->rule_count == 0
+                           : !is_intact(change->image, part.span, chain)) {
             part.span = NULL;
             change->needed = true;
         }
@@ -152,7 +144,7 @@ static void list_others(struct change *change)
     }
     for (size_t i = 0; i < image->spans->len; i++) {
         const struct span *span = image_span(image, i);
-        if (!span->ours || ruleset_reached(change->ruleset, span->name))
+        if (!span->ours || change->wanted[i])
             continue;
         bool stays = g_hash_table_contains(called, span);
         if (stays)
@@ -208,7 +200,7 @@ static void retire_stale(const struct change *change, const struct xt_counters *
 {
     for (size_t i = 0; i < change->image->spans->len; i++) {
         const struct span *span = image_span(change->image, i);
-        if (!span->ours || ruleset_reached(change->ruleset, span->name))
+        if (!span->ours || change->wanted[i])
             continue;
         const struct tally *tally = g_hash_table_lookup(change->table->tallies, span->name);
         for (uint32_t at = 0; at < span->rule_count; at++) {
@@ -223,7 +215,7 @@ static void retire_stale(const struct change *change, const struct xt_counters *
 static int switch_over(struct change *change, GHashTable *totals)
 {
     const struct image *image = change->image;
-    struct successor *successor = successor_new(image, change->table->buffer);
+    struct successor *successor = successor_new(image, &change->table->copy);
     for (size_t i = 0; i < image->spans->len; i++)
         if (image_span(image, i)->hook != NOT_BUILT_IN)
             write_built_in(successor, change, image_span(image, i));
@@ -242,7 +234,7 @@ static bool refused(const struct kernel_table *table, int failure, GError **erro
 {
     bool absent = failure == ENOENT || failure == ENOPROTOOPT;
     return fail(error, "the kernel refused the %s table of %s-legacy: %s. Its log may say more.",
-                table->name, table->family == FAMILY_IPV6 ? "ip6tables" : "iptables",
+                table->copy.name, table->copy.family == FAMILY_IPV6 ? "ip6tables" : "iptables",
                 absent ? "it lacks a module that the rules need" : g_strerror(failure));
 }
 
@@ -250,28 +242,31 @@ bool kernel_table_sync(struct kernel_table *table, struct ruleset *ruleset, GHas
                        uint64_t *commits, GError **error)
 {
     g_autoptr(GPtrArray) chains = ruleset_reach(ruleset, table->first_hook, table->last_hook);
-    table->shape = xtables_shape(table->family, table->name);
+    table->shape = xtables_shape(table->copy.family, table->copy.name);
     if (chains->len == 0 && table->shape == 0)
         return true;
-    struct image *image = image_read(table->family, table->name, table->buffer);
-    if (image == NULL)
+    bool sealed = copy_is_current(&table->copy);
+    if (!sealed && !copy_read(&table->copy))
         return refused(table, errno, error);
 
+    struct image *image = image_new(&table->copy);
     g_autoptr(GArray) parts = g_array_sized_new(FALSE, FALSE, sizeof(struct part), chains->len);
-    struct change change = {table, ruleset, image, parts};
+    g_autofree bool *wanted = g_new0(bool, image->spans->len);
+    struct change change = {table, ruleset, image, parts, wanted, sealed};
     list_wanted(&change, chains);
     list_others(&change);
     *commits += change.needed;
     int failure = change.needed ? switch_over(&change, totals) : 0;
-    put_away(table, image);
-    table->shape = xtables_shape(table->family, table->name);
+    image_free(image);
+    copy_put_away(&table->copy);
+    table->shape = xtables_shape(table->copy.family, table->copy.name);
     if (failure != 0)
         return refused(table, failure, error);
 
-    for (size_t i = 0; i < chains->len; i++) {
-        const struct chain *chain = chains->pdata[i];
-        if (!g_hash_table_contains(table->tallies, chain->name))
-            g_hash_table_insert(table->tallies, g_strdup(chain->name), tally_new(chain));
+    for (size_t i = 0; i < parts->len; i++) {
+        const struct part *part = &g_array_index(parts, struct part, i);
+        if (part->chain && !(sealed && part->span))
+            g_hash_table_insert(table->tallies, g_strdup(part->name), tally_new(part->chain));
     }
     return true;
 }

@@ -1,19 +1,16 @@
 /* One table of one family in the kernel, of which the agent owns a part. */
 #pragma once
 
-#include "netfilter/chain.h"
-#include "netfilter/netfilter.h"
+#include "netfilter/iptables/copy.h"
 
 struct kernel_table {
-    enum family family;
-    const char *name;
+    struct table_copy copy;
     enum hook first_hook, last_hook;
     uint64_t shape;      /* as last left */
     GHashTable *tallies; /* chain name -> struct tally */
-    GByteArray *buffer;  /* for the whole table, on its way from the kernel or to it */
 };
 
-/* The first four members are the caller's to set. */
+/* The family, the name and the hooks are the caller's to set. */
 void kernel_table_init(struct kernel_table *table);
 void kernel_table_clear(struct kernel_table *table);
 

@@ -68,11 +68,11 @@ static int exchange(struct session *session, const void *request, size_t size, m
     }
 }
 
-static struct nlmsghdr *begin(struct session *session, uint16_t type, enum family family,
+static struct nlmsghdr *begin(struct session *session, uint16_t type, struct table_id table,
                               uint16_t flags)
 {
-    return nftnl_nlmsg_build_hdr(session->buffer, type,
-                                 family == FAMILY_IPV6 ? NFPROTO_IPV6 : NFPROTO_IPV4, flags, 0);
+    return nftnl_nlmsg_build_hdr(
+        session->buffer, type, table.family == FAMILY_IPV6 ? NFPROTO_IPV6 : NFPROTO_IPV4, flags, 0);
 }
 
 static int ask(struct session *session, const struct nlmsghdr *request, mnl_cb_t take, void *data)
@@ -92,7 +92,8 @@ static int take_generation(const struct nlmsghdr *message, void *generation)
 uint32_t session_generation(struct session *session)
 {
     uint32_t generation = 0;
-    ask(session, begin(session, NFT_MSG_GETGEN, FAMILY_IPV4, 0), take_generation, &generation);
+    ask(session, begin(session, NFT_MSG_GETGEN, (struct table_id){0}, 0), take_generation,
+        &generation);
     return generation;
 }
 
@@ -105,10 +106,10 @@ static int take_table(const struct nlmsghdr *message, void *dormant)
     return MNL_CB_OK;
 }
 
-int session_find_table(struct session *session, enum family family, bool *exists, bool *dormant)
+int session_find_table(struct session *session, struct table_id table, bool *exists, bool *dormant)
 {
-    struct nlmsghdr *request = begin(session, NFT_MSG_GETTABLE, family, 0);
-    mnl_attr_put_strz(request, NFTA_TABLE_NAME, NFT_TABLE_NAME);
+    struct nlmsghdr *request = begin(session, NFT_MSG_GETTABLE, table, 0);
+    mnl_attr_put_strz(request, NFTA_TABLE_NAME, table.name);
     *dormant = false;
     int failure = ask(session, request, take_table, dormant);
     *exists = failure == 0;
@@ -119,6 +120,7 @@ struct listing {
     void (*found_chain)(const char *name, void *data);
     void (*found_rule)(const struct found_rule *rule, void *data);
     void *data;
+    const char *table;
     char *chain; /* of the rule before */
     size_t position;
 };
@@ -128,17 +130,17 @@ static int take_chain(const struct nlmsghdr *message, void *data)
     const struct listing *listing = data;
     struct nftnl_chain *chain = nftnl_chain_alloc();
     if (nftnl_chain_nlmsg_parse(message, chain) == 0 &&
-        g_strcmp0(nftnl_chain_get_str(chain, NFTNL_CHAIN_TABLE), NFT_TABLE_NAME) == 0)
+        g_strcmp0(nftnl_chain_get_str(chain, NFTNL_CHAIN_TABLE), listing->table) == 0)
         listing->found_chain(nftnl_chain_get_str(chain, NFTNL_CHAIN_NAME), listing->data);
     nftnl_chain_free(chain);
     return MNL_CB_OK;
 }
 
-int session_list_chains(struct session *session, enum family family,
+int session_list_chains(struct session *session, struct table_id table,
                         void (*found)(const char *name, void *data), void *data)
 {
-    return ask(session, begin(session, NFT_MSG_GETCHAIN, family, NLM_F_DUMP), take_chain,
-               &(struct listing){.found_chain = found, .data = data});
+    return ask(session, begin(session, NFT_MSG_GETCHAIN, table, NLM_F_DUMP), take_chain,
+               &(struct listing){.found_chain = found, .data = data, .table = table.name});
 }
 
 static int read_expression(struct nftnl_expr *expr, void *data)
@@ -173,21 +175,21 @@ static int take_rule(const struct nlmsghdr *message, void *data)
     return MNL_CB_OK;
 }
 
-static struct nlmsghdr *about_rules(struct session *session, uint16_t type, enum family family,
+static struct nlmsghdr *about_rules(struct session *session, uint16_t type, struct table_id table,
                                     uint16_t flags, const char *chain)
 {
-    struct nlmsghdr *message = begin(session, type, family, flags);
-    mnl_attr_put_strz(message, NFTA_RULE_TABLE, NFT_TABLE_NAME);
+    struct nlmsghdr *message = begin(session, type, table, flags);
+    mnl_attr_put_strz(message, NFTA_RULE_TABLE, table.name);
     if (chain)
         mnl_attr_put_strz(message, NFTA_RULE_CHAIN, chain);
     return message;
 }
 
-int session_list_rules(struct session *session, enum family family, const char *chain,
+int session_list_rules(struct session *session, struct table_id table, const char *chain,
                        void (*found)(const struct found_rule *rule, void *data), void *data)
 {
     struct listing listing = {.found_rule = found, .data = data};
-    int failure = ask(session, about_rules(session, NFT_MSG_GETRULE, family, NLM_F_DUMP, chain),
+    int failure = ask(session, about_rules(session, NFT_MSG_GETRULE, table, NLM_F_DUMP, chain),
                       take_rule, &listing);
     g_free(listing.chain);
     return failure;
@@ -203,34 +205,34 @@ static void queue(struct session *session, const struct nlmsghdr *message)
     g_byte_array_append(session->queue, (const guint8 *)message, message->nlmsg_len);
 }
 
-void queue_table(struct session *session, enum family family, bool wanted)
+void queue_table(struct session *session, struct table_id table, bool wanted)
 {
-    struct nlmsghdr *message = begin(session, wanted ? NFT_MSG_NEWTABLE : NFT_MSG_DELTABLE, family,
+    struct nlmsghdr *message = begin(session, wanted ? NFT_MSG_NEWTABLE : NFT_MSG_DELTABLE, table,
                                      wanted ? NLM_F_CREATE : 0);
-    mnl_attr_put_strz(message, NFTA_TABLE_NAME, NFT_TABLE_NAME);
+    mnl_attr_put_strz(message, NFTA_TABLE_NAME, table.name);
     if (wanted)
         mnl_attr_put_u32(message, NFTA_TABLE_FLAGS, 0);
     queue(session, message);
 }
 
-static struct nlmsghdr *about_chain(struct session *session, uint16_t type, enum family family,
+static struct nlmsghdr *about_chain(struct session *session, uint16_t type, struct table_id table,
                                     const char *name)
 {
     struct nlmsghdr *message =
-        begin(session, type, family, type == NFT_MSG_NEWCHAIN ? NLM_F_CREATE : 0);
-    mnl_attr_put_strz(message, NFTA_CHAIN_TABLE, NFT_TABLE_NAME);
+        begin(session, type, table, type == NFT_MSG_NEWCHAIN ? NLM_F_CREATE : 0);
+    mnl_attr_put_strz(message, NFTA_CHAIN_TABLE, table.name);
     mnl_attr_put_strz(message, NFTA_CHAIN_NAME, name);
     return message;
 }
 
-void queue_chain(struct session *session, enum family family, const char *name)
+void queue_chain(struct session *session, struct table_id table, const char *name)
 {
-    queue(session, about_chain(session, NFT_MSG_NEWCHAIN, family, name));
+    queue(session, about_chain(session, NFT_MSG_NEWCHAIN, table, name));
 }
 
-void queue_base_chain(struct session *session, enum family family, const struct base_chain *base)
+void queue_base_chain(struct session *session, struct table_id table, const struct base_chain *base)
 {
-    struct nlmsghdr *message = about_chain(session, NFT_MSG_NEWCHAIN, family, base->name);
+    struct nlmsghdr *message = about_chain(session, NFT_MSG_NEWCHAIN, table, base->name);
     mnl_attr_put_strz(message, NFTA_CHAIN_TYPE, base->type);
     struct nlattr *hook = mnl_attr_nest_start(message, NFTA_CHAIN_HOOK);
     mnl_attr_put_u32(message, NFTA_HOOK_HOOKNUM, htonl(base->hook));
@@ -239,23 +241,23 @@ void queue_base_chain(struct session *session, enum family family, const struct 
     queue(session, message);
 }
 
-void queue_removal(struct session *session, enum family family, const char *chain)
+void queue_removal(struct session *session, struct table_id table, const char *chain)
 {
-    queue(session, about_chain(session, NFT_MSG_DELCHAIN, family, chain));
+    queue(session, about_chain(session, NFT_MSG_DELCHAIN, table, chain));
 }
 
-void queue_flush(struct session *session, enum family family, const char *chain)
+void queue_flush(struct session *session, struct table_id table, const char *chain)
 {
-    queue(session, about_rules(session, NFT_MSG_DELRULE, family, 0, chain));
+    queue(session, about_rules(session, NFT_MSG_DELRULE, table, 0, chain));
 }
 
-void queue_rule(struct session *session, enum family family, const char *chain,
+void queue_rule(struct session *session, struct table_id table, const char *chain,
                 const struct rule *rule)
 {
     struct nlmsghdr *message =
-        about_rules(session, NFT_MSG_NEWRULE, family, NLM_F_CREATE | NLM_F_APPEND, chain);
+        about_rules(session, NFT_MSG_NEWRULE, table, NLM_F_CREATE | NLM_F_APPEND, chain);
     struct nftnl_rule *expressions = nftnl_rule_alloc();
-    expressions_add(expressions, rule, family);
+    expressions_add(expressions, rule, table.family);
     nftnl_rule_nlmsg_build_payload(message, expressions);
     nftnl_rule_free(expressions);
     queue(session, message);

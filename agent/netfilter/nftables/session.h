@@ -1,10 +1,13 @@
-/* The netlink conversation with nf_tables about the agent's table, of which each family has one. */
+/* The netlink conversation with nf_tables about the agent's tables. */
 #pragma once
 
 #include "netfilter/chain.h"
 #include "netfilter/netfilter.h"
 
-#define NFT_TABLE_NAME "palisade"
+struct table_id {
+    enum family family;
+    const char *name;
+};
 
 struct session;
 
@@ -22,10 +25,10 @@ struct found_rule {
 };
 
 /* These return 0 or an errno. `chain` may be NULL, for them all. */
-int session_find_table(struct session *session, enum family family, bool *exists, bool *dormant);
-int session_list_chains(struct session *session, enum family family,
+int session_find_table(struct session *session, struct table_id table, bool *exists, bool *dormant);
+int session_list_chains(struct session *session, struct table_id table,
                         void (*found)(const char *name, void *data), void *data);
-int session_list_rules(struct session *session, enum family family, const char *chain,
+int session_list_rules(struct session *session, struct table_id table, const char *chain,
                        void (*found)(const struct found_rule *rule, void *data), void *data);
 
 struct base_chain {
@@ -35,13 +38,14 @@ struct base_chain {
 };
 
 /* These queue a step of a transaction. */
-void queue_table(struct session *session, enum family family, bool wanted);
-void queue_chain(struct session *session, enum family family, const char *name);
-void queue_base_chain(struct session *session, enum family family, const struct base_chain *base);
-void queue_rule(struct session *session, enum family family, const char *chain,
+void queue_table(struct session *session, struct table_id table, bool wanted);
+void queue_chain(struct session *session, struct table_id table, const char *name);
+void queue_base_chain(struct session *session, struct table_id table,
+                      const struct base_chain *base);
+void queue_rule(struct session *session, struct table_id table, const char *chain,
                 const struct rule *rule);
-void queue_flush(struct session *session, enum family family, const char *chain);
-void queue_removal(struct session *session, enum family family, const char *chain);
+void queue_flush(struct session *session, struct table_id table, const char *chain);
+void queue_removal(struct session *session, struct table_id table, const char *chain);
 
 size_t session_queued(const struct session *session); /* in bytes */
 

@@ -1,0 +1,106 @@
+"""On nftables, small changes to a large policy wait in a table of their own, and nobody can tell."""
+
+import contextlib
+from signal import SIGCONT, SIGSTOP
+
+import pytest
+
+from palisade_lab import Flow, eventually
+from palisade_lab.rows import ACCEPT, DROP, TRUE, group, match, member, rule
+
+from .conftest import Nftables
+from .support import FAR, IPV6, LAN, await_value, enforce, flowing, open_ports
+
+pytestmark = pytest.mark.parametrize("backend", [Nftables()], ids=["nftables"])
+
+EVERY_BIT_SET = """
+table inet theirs {
+    chain early { type filter hook forward priority -300; meta mark set 0xffffffff; }
+}
+"""
+
+
+def enforce_large(gateway, stateful):
+    """Closes UDP ports 1 and 2, behind 2,025 rules for other traffic."""
+    ports = group("ports", *(rule(f"p{n}", match(service=f"tcp/{n + 1}"), DROP) for n in range(45)))
+    bulk = group("bulk", *((ports, match(f"10.1.{n + 1}.0/24")) for n in range(45)))
+    closing = [rule(f"close{port}", match(service=f"udp/{port}"), DROP) for port in (1, 2)]
+    rest = rule("rest", TRUE, ACCEPT)
+    return enforce(gateway, bulk, *closing, rest, stateful=stateful), *closing
+
+
+def has_overlay(gateway):
+    return "ip palisade-recent" in gateway.run("nft list tables")
+
+
+@contextlib.contextmanager
+def overlaid(gateway):
+    """Keeps the agent from folding the change that it has just made."""
+    gateway.agent.signal(SIGSTOP)
+    assert has_overlay(gateway)
+    yield
+    gateway.agent.signal(SIGCONT)
+
+
+def open_everywhere(site, gateway):
+    """The ports that are open through the gateway, which must be those to it and from it."""
+    ports = [1, 2, 3, 4]
+    forwarded = open_ports(site, ports)
+    assert open_ports(site, ports, source=FAR, destination=gateway.address) == forwarded
+    assert open_ports(site, ports, source=gateway.address) == forwarded
+    return forwarded
+
+
+def test_verdicts_and_counters_are_the_same_before_and_after_folding(site, paris, snmp):
+    main, one, two = enforce_large(paris, stateful=True)
+    assert open_everywhere(site, paris) == [3, 4]
+
+    three = rule("close3", match(service="udp/3"), DROP)
+    snmp.create(member(main.name, 1, three))
+    with overlaid(paris):
+        assert open_everywhere(site, paris) == [4]
+        assert open_ports(site, [3], source=IPV6.lan, destination=IPV6.far) == [3]
+    snmp.set({one["Action"]: ACCEPT}, main.after[2].destroy())
+    with overlaid(paris):
+        assert open_everywhere(site, paris) == [1, 2, 4]
+
+    with contextlib.ExitStack() as streams:
+        opened, closed = (
+            streams.enter_context(site.stream(Flow(LAN, FAR, service), rate=200))
+            for service in ("udp/2", "udp/3")
+        )
+        eventually(lambda: not has_overlay(paris), "the changes to be folded in")
+        passed, barred = flowing(opened, "sent"), closed.counts()
+    assert (passed.delivered, barred.clear) == (passed.sent, 0)
+    await_value(paris, one["palisadeRulePackets"], 6 + 3 * 2)  # dropped, and then answered
+    assert snmp.get(two["palisadeRulePackets"]) == 6
+    eventually(lambda: snmp.get(three["palisadeRulePackets"]) >= 6 + barred.sent, "every drop")
+    assert snmp.get("palisadeRepairs.0") == 0
+
+
+def test_an_overlay_lets_nothing_else_by_and_outlives_no_upset(site, paris, snmp):
+    main, one, two = enforce_large(paris, stateful=False)
+    paris.run("nft -f -", EVERY_BIT_SET)
+    assert open_ports(site, [1, 2, 3]) == [3]
+    snmp.set({one["Action"]: ACCEPT})
+    with overlaid(paris):
+        assert open_ports(site, [1, 2, 3]) == [1, 3]
+        paris.run("nft delete table ip palisade-recent; delete table inet theirs")
+        assert open_ports(site, [1, 2, 3]) == [3]
+    await_value(paris, "palisadeRepairs.0", 1)
+    assert open_ports(site, [1, 2, 3]) == [1, 3]
+
+    # A rule that is destroyed takes its count along, though its chain lay beneath an overlay.
+    snmp.set(main.after[2].destroy())
+    snmp.set(two.destroy())
+    snmp.set(two, main.after[2])
+    assert open_ports(site, [2]) == []
+    await_value(paris, two["palisadeRulePackets"], 1)
+
+    snmp.set({one["Action"]: DROP})
+    paris.agent.kill()
+    assert has_overlay(paris)
+    assert open_ports(site, [1, 2, 3]) == [3]
+    paris.agent.start()
+    assert not has_overlay(paris)
+    assert open_ports(site, [1, 2, 3]) == [3]
