@@ -6,8 +6,9 @@
 struct dialect {
     unsigned max_depth;     /* of chains, below a hook; 0 for no limit */
     bool steers_after_dnat; /* and can ask the kernel for a packet's route */
-    unsigned fan_out;  /* the least factor by which a chain should narrow the terms; 0 for any */
-    bool has_overlays; /* see overlay.h */
+    unsigned fan_out;    /* the least factor by which a chain should narrow the terms; 0 for any */
+    unsigned leaf_terms; /* a tree with no more is tried term by term, where a chain is bulky */
+    bool has_overlays;   /* see overlay.h */
 };
 
 struct backend {

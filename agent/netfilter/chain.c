@@ -11,7 +11,6 @@ struct draft {
     const char *role;
     GArray *rules;       /* struct rule, without pointers to their matches */
     GArray *matches;     /* struct match, of all the rules in turn */
-    GPtrArray *boxes;    /* copies, which the matches point at */
     struct rule pending; /* the rule being built */
     uint64_t hash;
 };
@@ -72,7 +71,6 @@ struct draft *chain_begin(struct ruleset *ruleset, const char *role)
     draft->role = role;
     draft->rules = g_array_sized_new(FALSE, FALSE, sizeof(struct rule), 16);
     draft->matches = g_array_sized_new(FALSE, FALSE, sizeof(struct match), 16);
-    draft->boxes = g_ptr_array_new_with_free_func(g_free);
     draft->hash = hash_text(0, role);
     return draft;
 }
@@ -95,9 +93,7 @@ static uint64_t hash_match(const struct match *match)
 
 static struct match keep_match(struct arena *arena, struct match match)
 {
-    if (match.kind == MATCH_BOX)
-        match.box = arena_copy(arena, match.box, sizeof *match.box);
-    else if (match.kind == MATCH_TEST)
+    if (match.kind == MATCH_TEST)
         match.test = test_copy(arena, match.test);
     else if (names_interface(&match))
         match.interface = arena_text(arena, match.interface);
@@ -117,8 +113,6 @@ static struct chain *keep(const struct draft *draft)
     for (struct rule *rule = rules; rule < rules + chain->rule_count; rule++) {
         rule->matches = matches;
         matches += rule->match_count;
-        if (rule->counter)
-            rule->counter = arena_text(arena, rule->counter);
         if (rule_leads_to_chain(rule))
             chain->depth = MAX(chain->depth, 1 + rule->chain->depth);
     }
@@ -148,7 +142,6 @@ const struct chain *chain_end(struct draft *draft)
     const struct chain *chain = intern(draft);
     g_array_unref(draft->rules);
     g_array_unref(draft->matches);
-    g_ptr_array_unref(draft->boxes);
     g_free(draft);
     return chain;
 }
@@ -159,13 +152,16 @@ void if_match(struct draft *draft, struct match match)
     draft->pending.match_count++;
 }
 
+void if_lasting_box(struct draft *draft, const struct box *box, enum view view)
+{
+    if (!box_is_any(box))
+        if_match(draft, (struct match){MATCH_BOX, view, .box = box});
+}
+
 void if_box(struct draft *draft, const struct box *box, enum view view)
 {
-    if (box_is_any(box))
-        return;
-    g_ptr_array_add(draft->boxes, g_memdup2(box, sizeof *box));
-    if_match(draft,
-             (struct match){MATCH_BOX, view, .box = draft->boxes->pdata[draft->boxes->len - 1]});
+    if (!box_is_any(box))
+        if_lasting_box(draft, arena_copy(draft->ruleset->arena, box, sizeof *box), view);
 }
 
 void if_interface(struct draft *draft, enum match_kind kind, const char *interface)

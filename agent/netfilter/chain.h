@@ -118,7 +118,8 @@ struct chain {
     const struct rule *rules;
 };
 
-/* The agent's rules for one family. It keeps the chains of earlier plans, to use them again. */
+/* The agent's rules for one family. It keeps the chains of earlier plans, to use them again.
+ * They point at those plans' terms, and so are of no use once the plans' epoch has changed. */
 struct ruleset {
     enum family family;
     const struct chain *hooks[HOOK_COUNT];
@@ -126,6 +127,7 @@ struct ruleset {
     GHashTable *lowered; /* see walk.c */
     struct arena *arena;
     uint32_t visit;
+    uint32_t epoch;
 
     /* See overlay.h. While there is an overlay, the ruleset is as the last sync had it. */
     uint32_t taken;          /* the bit with which one would mark packets; 0 if there can be none */
@@ -150,12 +152,13 @@ const struct chain *chain_end(struct draft *draft);
 /* Tests and names must last until chain_end(). */
 void if_match(struct draft *draft, struct match match);
 void if_box(struct draft *draft, const struct box *box, enum view view);
+void if_lasting_box(struct draft *draft, const struct box *box, enum view view); /* not copied */
 void if_interface(struct draft *draft, enum match_kind kind, const char *interface);
 void if_flow(struct draft *draft, enum flow_fact fact);
 void if_mark(struct draft *draft, uint32_t value, uint32_t mask);
 void unless_mark(struct draft *draft, uint32_t value, uint32_t mask);
 
-/* Credits the packets that the rule matches to this name, which may be NULL. */
+/* Credits the packets that the rule matches to this name, which must last or be NULL. */
 void count_as(struct draft *draft, const char *counter);
 
 void then(struct draft *draft, enum target_kind target, uint32_t value);

@@ -102,9 +102,10 @@ static bool fill_ruleset(struct netfilter *netfilter, enum family family, const 
     struct ruleset **ruleset = &netfilter->rulesets[family];
     struct baseline **baseline = &netfilter->baselines[family];
     g_clear_pointer(baseline, baseline_free);
-    if (arena_is_outgrown((*ruleset)->arena, SLACK_BYTES)) {
+    if ((*ruleset)->epoch != plan->epoch || arena_is_outgrown((*ruleset)->arena, SLACK_BYTES)) {
         ruleset_free(*ruleset);
         *ruleset = ruleset_new(family);
+        (*ruleset)->epoch = plan->epoch;
     }
     g_autoptr(GHashTable) judges = plan_judges(plan, family);
     hooks_make(*ruleset, plan, judges, &netfilter->marks, dialect, (*ruleset)->hooks);

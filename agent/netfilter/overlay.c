@@ -16,7 +16,6 @@ struct baseline {
     struct ruleset *ruleset;
     const struct marks *marks;
     const struct dialect *dialect;
-    uint32_t epoch;   /* the terms last only as long as the plans have this one */
     uint64_t frame;   /* see frame_of() */
     GPtrArray *lists; /* the terms of each binding; NULL for one that is not managed */
 };
@@ -77,7 +76,7 @@ struct baseline *baseline_new(struct ruleset *ruleset, const struct plan *plan,
         return NULL;
 
     struct baseline *baseline = g_new(struct baseline, 1);
-    *baseline = (struct baseline){ruleset, marks, dialect, plan->epoch};
+    *baseline = (struct baseline){ruleset, marks, dialect};
     baseline->frame = frame_of(baseline, plan);
     baseline->lists = g_steal_pointer(&lists);
     return baseline;
@@ -172,7 +171,7 @@ static bool fill(struct ruleset *overlay, const struct baseline *baseline, const
 struct ruleset *overlay_make(const struct baseline *baseline, const struct plan *plan)
 {
     g_autoptr(GArray) region = g_array_new(FALSE, FALSE, sizeof(struct box));
-    if (plan->epoch != baseline->epoch || frame_of(baseline, plan) != baseline->frame ||
+    if (plan->epoch != baseline->ruleset->epoch || frame_of(baseline, plan) != baseline->frame ||
         !find_region(baseline, plan, region))
         return NULL;
     struct ruleset *overlay = ruleset_new(baseline->ruleset->family);

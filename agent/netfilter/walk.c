@@ -102,13 +102,23 @@ static void add_terms(struct filling *filling, const struct node *node, const st
         }
     }
     for (size_t i = 0; i < node->term_count; i++) {
-        if (!box_overlaps(within, &node->terms[i]->box))
+        const struct box *box = &node->terms[i]->box;
+        if (!box_overlaps(within, box))
             continue;
-        struct box box = box_intersection(within, &node->terms[i]->box);
-        if_box(filling->draft, &box, job->view);
+        if (box_contains(within, box)) {
+            if_lasting_box(filling->draft, box, job->view);
+        } else {
+            struct box narrower = box_intersection(within, box);
+            if_box(filling->draft, &narrower, job->view);
+        }
         if (then_term(job->walker, filling->draft, node->terms[i], job->view, &filling->below))
             return_if_matched(filling);
     }
+}
+
+static bool is_short(const struct filling *filling, const struct node *node)
+{
+    return node->kind == NODE_LEAF || node->term_count <= filling->job->walker->dialect->leaf_terms;
 }
 
 /* Sends each packet in the box on its way. */
@@ -129,7 +139,7 @@ static void add_attempt(struct filling *filling, const struct node *node)
 {
     for (; node->kind == NODE_SEQUENCE; node = node->second)
         add_attempt(filling, node->first);
-    if (node->kind == NODE_LEAF) {
+    if (is_short(filling, node)) {
         add_terms(filling, node, &BOX_ANY);
     } else {
         then_call(filling->draft, subtree(filling, node));
@@ -139,7 +149,7 @@ static void add_attempt(struct filling *filling, const struct node *node)
 
 static void add_node(struct filling *filling, const struct node *node)
 {
-    for (; node->kind != NODE_LEAF; node = node->second) {
+    for (; !is_short(filling, node); node = node->second) {
         if (node->kind == NODE_CUT)
             add_branch(filling, node->first, &node->cut);
         else
@@ -220,7 +230,7 @@ void walk_condition(struct walker *walker, struct draft *draft, const struct nod
         return;
     }
     for (size_t i = 0; i < tree->term_count; i++) {
-        if_box(draft, &tree->terms[i]->box, view);
+        if_lasting_box(draft, &tree->terms[i]->box, view);
         then_mark(draft, walker->marks->truth, walker->marks->truth);
     }
 }

@@ -2,15 +2,14 @@
 
 #include <string.h>
 
-/* A number, or the place of some bytes within the row. */
-union cell {
-    int64_t number;
-    struct {
-        uint32_t offset, size;
-    };
+/* A value in four bytes. One that does not fit is among the row's bytes. */
+struct cell {
+    enum { CELL_ABSENT, CELL_SMALL, CELL_LARGE, CELL_BYTES } kind : 2;
+    uint32_t
+        content : 30; /* the number; or else the offset of a large one, or of a size and bytes */
 };
 
-#define ABSENT INT64_MIN
+enum { SMALL_LIMIT = 1 << 30 };
 
 /* One allocation: this header, the cells, the instance, and then the bytes. Most columns of most
  * rows keep their initial value, and those have no cell. */
@@ -77,18 +76,43 @@ static bool needs_cell(const struct column *column, struct value value)
     return value.present ? !value_equal(value, column->initial) : column->initial.present;
 }
 
+/* What a value that needs a cell takes beyond it. */
+static size_t overflow(const struct column *column, struct value value)
+{
+    if (!value.present)
+        return 0;
+    if (column_holds_bytes(column))
+        return sizeof(uint32_t) + padded(value.size);
+    return value.number >= 0 && value.number < SMALL_LIMIT ? 0 : sizeof value.number;
+}
+
+static struct cell put_value(struct row *row, size_t offset, const struct column *column,
+                             struct value value)
+{
+    char *room = (char *)row + offset;
+    if (overflow(column, value) == 0)
+        return (struct cell){value.present ? CELL_SMALL : CELL_ABSENT, (uint32_t)value.number};
+    if (!column_holds_bytes(column)) {
+        memcpy(room, &value.number, sizeof value.number);
+        return (struct cell){CELL_LARGE, (uint32_t)offset};
+    }
+    memcpy(room, &(uint32_t){(uint32_t)value.size}, sizeof(uint32_t));
+    if (value.size != 0)
+        memcpy(room + sizeof(uint32_t), value.data, value.size);
+    return (struct cell){CELL_BYTES, (uint32_t)offset};
+}
+
 struct row *row_new(const struct table *table, const struct key *key, const struct value *values)
 {
-    size_t place = (sizeof(struct row) + table->column_count - 1) / sizeof(union cell) + 1;
-    size_t ids_offset = place * sizeof(union cell);
+    size_t place = (sizeof(struct row) + table->column_count - 1) / sizeof(struct cell) + 1;
+    size_t ids_offset = place * sizeof(struct cell);
     size_t bytes = 0;
     g_assert(place + table->column_count <= UINT8_MAX);
     for (size_t i = 0; i < table->column_count; i++) {
-        if (!needs_cell(table->columns[i], values[i]))
-            continue;
-        ids_offset += sizeof(union cell);
-        if (values[i].present && column_holds_bytes(table->columns[i]))
-            bytes += padded(values[i].size);
+        if (needs_cell(table->columns[i], values[i])) {
+            ids_offset += sizeof(struct cell);
+            bytes += overflow(table->columns[i], values[i]);
+        }
     }
 
     size_t offset = ids_offset + key->length * sizeof(uint32_t);
@@ -97,20 +121,10 @@ struct row *row_new(const struct table *table, const struct key *key, const stru
     row->instance.ids = memcpy((char *)row + ids_offset, key->ids, key->length * sizeof(uint32_t));
     row->instance.length = key->length;
     for (size_t i = 0; i < table->column_count; i++) {
-        if (!needs_cell(table->columns[i], values[i]))
-            continue;
-        row->places[i] = (uint8_t)place;
-        union cell *cell = (union cell *)row + place++;
-        if (!values[i].present) {
-            cell->number = ABSENT;
-        } else if (!column_holds_bytes(table->columns[i])) {
-            cell->number = values[i].number;
-        } else {
-            cell->offset = (uint32_t)offset;
-            cell->size = (uint32_t)values[i].size;
-            if (values[i].size != 0)
-                memcpy((char *)row + offset, values[i].data, values[i].size);
-            offset += padded(values[i].size);
+        if (needs_cell(table->columns[i], values[i])) {
+            row->places[i] = (uint8_t)place;
+            ((struct cell *)row)[place++] = put_value(row, offset, table->columns[i], values[i]);
+            offset += overflow(table->columns[i], values[i]);
         }
     }
     return row;
@@ -153,12 +167,17 @@ struct value row_value(const struct row *row, const struct column *column)
     size_t place = row->places[column->slot];
     if (place == 0 && column->initial.present)
         return column->initial;
-    union cell cell = place ? ((const union cell *)row)[place] : (union cell){ABSENT};
-    if (cell.number == ABSENT)
+    struct cell cell = place ? ((const struct cell *)row)[place] : (struct cell){CELL_ABSENT};
+    if (cell.kind == CELL_ABSENT)
         return (struct value){.data = ""};
-    if (!column_holds_bytes(column))
-        return value_number(cell.number);
-    return value_bytes((const char *)row + cell.offset, cell.size);
+    if (cell.kind == CELL_SMALL)
+        return value_number(cell.content);
+    const char *room = (const char *)row + cell.content;
+    if (cell.kind == CELL_BYTES)
+        return value_bytes(room + sizeof(uint32_t), *(const uint32_t *)room);
+    struct value value = value_number(0);
+    memcpy(&value.number, room, sizeof value.number);
+    return value;
 }
 
 int64_t row_number(const struct row *row, const struct column *column)

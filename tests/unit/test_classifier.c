@@ -219,7 +219,7 @@ static void assert_chains_agree(struct world *world, unsigned bits, unsigned max
     marks_divide(UINT32_MAX, &marks);
     struct ruleset *ruleset = ruleset_new(FAMILY_IPV4);
     struct plan plan = {0};
-    struct dialect dialect = {max_depth, true, max_depth % 2 * 3};
+    struct dialect dialect = {max_depth, true, max_depth % 2 * 3, max_depth ? 0 : 12};
     struct walker walker;
     walker_init(&walker, ruleset, &plan, &marks, &dialect);
     struct draft *draft = chain_begin(ruleset, "root");

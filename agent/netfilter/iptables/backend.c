@@ -98,6 +98,7 @@ static void count(void *self, GHashTable *totals)
 }
 
 const struct backend iptables_backend = {
+    .dialect = {.leaf_terms = 12},
     .open = open_tables,
     .close = close_tables,
     .sync = sync_tables,

@@ -6,7 +6,10 @@
 #include "netfilter/tally.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <string.h>
+
+enum { MANY_CHAINS = 8192 };
 
 /* A chain of the next table that is not built in. */
 struct part {
@@ -245,6 +248,8 @@ bool kernel_table_sync(struct kernel_table *table, struct ruleset *ruleset, GHas
     table->shape = xtables_shape(table->copy.family, table->copy.name);
     if (chains->len == 0 && table->shape == 0)
         return true;
+    if (chains->len > MANY_CHAINS) /* the copy is about to make the agent as large as it gets */
+        malloc_trim(0);
     bool sealed = copy_is_current(&table->copy);
     if (!sealed && !copy_read(&table->copy))
         return refused(table, errno, error);
