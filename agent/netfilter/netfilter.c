@@ -83,6 +83,7 @@ bool netfilter_needs_routes(const struct netfilter *netfilter)
     return !netfilter->backend->dialect.steers_after_dnat;
 }
 
+/* Whether an overlay will do for this plan. */
 static bool lay_over(struct netfilter *netfilter, enum family family, const struct plan *plan)
 {
     struct ruleset *ruleset = netfilter->rulesets[family];

@@ -28,6 +28,7 @@ bool copy_read(struct table_copy *copy)
         if (!xtables_get(copy->family, IPT_SO_GET_INFO, &copy->info, sizeof copy->info))
             return false;
         g_byte_array_set_size(copy->bytes, COPY_ORIGIN + copy->info.size);
+        copy->most_read = MAX(copy->most_read, copy->bytes->len);
         if (get_entries(copy, (struct ipt_get_entries *)(copy->bytes->data + COPY_ORIGIN) - 1)) {
             copy->seal = seal;
             return true;
@@ -62,12 +63,13 @@ bool copy_is_current(const struct table_copy *copy)
 
 void copy_put_away(struct table_copy *copy)
 {
-    if (copy->bytes && MAX(copy->bytes->len, copy->info.size) > KEPT_BYTES)
+    if (copy->bytes && MAX(copy->bytes->len, copy->most_read) > KEPT_BYTES)
         copy_clear(copy);
 }
 
 void copy_clear(struct table_copy *copy)
 {
     g_clear_pointer(&copy->bytes, g_byte_array_unref);
+    copy->most_read = 0;
     copy->seal = 0;
 }

@@ -17,6 +17,7 @@ struct table_copy {
     const char *name;
     struct ipt_getinfo info;
     GByteArray *bytes; /* or NULL */
+    size_t most_read;  /* into them; a GByteArray never gives memory back */
     uint64_t seal;     /* if the kernel's table bears it, the bytes are that table; 0 for none */
     uint32_t seal_offset;
 };
@@ -27,6 +28,6 @@ bool copy_read(struct table_copy *copy);
 /* Whether the copy is still true of all but the counters. */
 bool copy_is_current(const struct table_copy *copy);
 
-/* Lets go of the bytes if they are many, or in any case. */
+/* Lets go of the bytes if they are many; the second, in any case. */
 void copy_put_away(struct table_copy *copy);
 void copy_clear(struct table_copy *copy);
