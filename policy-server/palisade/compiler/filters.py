@@ -67,12 +67,16 @@ def compound(pool: Pool, logic: str, terms: Iterable[Term]) -> Key:
         return parts[0].filter
     name = pool.name((logic, tuple(part if part.negated else part.filter for part in parts)))
     key = pool.put(COMPOUND_FILTERS, (name,), {"spdCompFiltLogicType": logic})
-    for priority, (subfilter, negated) in enumerate(parts):
-        row: Row = {"spdSubFiltSubfilter": subfilter}
-        if negated:
-            row["spdSubFiltSubfilterIsNegated"] = "true"
-        pool.rows[Key("spdSubfiltersTable", (name, priority))] = row
+    for priority, part in enumerate(parts):
+        pool.rows[Key("spdSubfiltersTable", (name, priority))] = _subfilter(part)
     return key
+
+
+@lru_cache(maxsize=4096)
+def _subfilter(term: Term) -> Row:
+    """Shared, since each of a thousand spokes may have a list of nearly the same thousand."""
+    row: Row = {"spdSubFiltSubfilter": term.filter}
+    return row | {"spdSubFiltSubfilterIsNegated": "true"} if term.negated else row
 
 
 def _either(pool: Pool, filters: Iterable[Key]) -> Key:
