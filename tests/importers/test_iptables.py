@@ -117,6 +117,34 @@ def test_rules_about_odd_packets_are_left_out_with_a_warning():
     assert {5, 6} < set(told(forward(*lines, chains=["scan"])[0].warnings))
 
 
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "-f -j DROP",
+        "-p icmp --icmp-type 9 -j ACCEPT",
+        "-m conntrack --ctstate ESTABLISHED,UNTRACKED -j ACCEPT",
+    ],
+)
+def test_no_rule_is_left_out_without_a_word(rule):
+    result, rules = forward(f"-A FORWARD {rule}")
+    assert (rules, 4 in told(result.warnings)) == ([], True)
+
+
+def test_raw_rules_that_a_stateful_policy_would_feel_are_differences():
+    targets = "NOTRACK", "CT --notrack", "CT --helper ftp", "DROP"
+    raw = "".join(f"-A PREROUTING -p tcp -j {target}\n" for target in targets)
+    result = translate(Source("given", f"*raw\n{raw}COMMIT\n{table()}"))
+    assert list(told(result.differences)) == [2, 3, 4]
+
+
+def test_broadcasts_that_input_accepted_and_forward_drops_get_a_warning():
+    def warned(protocol):
+        result, _ = forward("-P INPUT DROP", f"-A INPUT -p {protocol} -j ACCEPT")
+        return "broadcast to a subnet" in str(result.warnings)
+
+    assert (warned("udp"), warned("tcp")) == (True, False)
+
+
 def test_address_types_leave_input_to_the_rules_after_them():
     returns = [f"-A own -m addrtype --dst-type {kind} -j RETURN" for kind in ("LOCAL", "MULTICAST")]
     text = table("-A INPUT -j own", *returns, "-A own -j DROP", chains=["own"])

@@ -35,10 +35,17 @@ def test_each_wrong_classbench_line_is_reported():
         f"@10.0.0.0/33 10.0.0.0/8 {every} {every} 0x06/0xFF",
         f"{ends} {every} {every} 0x06/0xFF",
         f"{ends} 9 : 1 {every} 0x06/0xFF",
-        f"{ends} {every} 80 : 80 0x01/0xFF",
         ends,
     ]
-    assert set(refused(classbench.translate, "\n".join(lines))) == {1, 3, 4, 5}
+    assert set(refused(classbench.translate, "\n".join(lines))) == {1, 3, 4}
+
+
+def test_classbench_ports_of_a_protocol_that_has_none_are_left_out_with_a_warning():
+    line = "@10.0.0.0/8 10.0.0.0/8 53 : 53 80 : 80 0x2f/0xFF"
+    result = classbench.translate(Source("given", line))
+    (rule,) = model(result).policies[0].rules
+    assert (rule.service.text, rule.condition) == ("gre", None)
+    assert "no ports" in told(result.warnings)[1]
 
 
 def test_a_list_of_gateways():

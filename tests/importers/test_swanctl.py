@@ -167,3 +167,21 @@ def test_a_connections_name_stays_a_name(name, peer):
 )
 def test_a_malformed_file_is_refused(text, line, words):
     assert words in refused(translate, text)[line]
+
+
+def shunt(settings):
+    return connection("bypass", child=f"start_action = trap\n{settings}", remote_ts="10.0.0.0/8")
+
+
+def test_a_dynamic_selector_of_a_shunt_is_every_address():
+    _, document = imported(connection() + shunt("mode = drop\n local_ts = dynamic"))
+    guard = document["policies"]["tunnels"]["rules"][2]
+    assert (guard["from"], guard["action"]) == (["0.0.0.0/0", "::/0"], "drop")
+
+
+def test_a_priority_is_a_difference_and_lets_nothing_bypass_a_tunnel():
+    result, document = imported(connection() + shunt("mode = pass"))
+    assert (result.exact, actions(document)[0]) == (True, "accept")
+    result, document = imported(connection() + shunt("mode = pass\n priority = 500000"))
+    assert actions(document)[:3] == ["protect", "protect", "accept"]
+    assert '"priority"' in told(result.differences)[21]

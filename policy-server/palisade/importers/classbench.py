@@ -81,9 +81,15 @@ def _conditions(place: Place, line: str, report: Report) -> dict[str, Value]:
     protocol, mask = int(found["protocol"], 16), int(found["mask"], 16)
     protocols = [protocol] if mask == 0xFF else [n for n in range(256) if not (n ^ protocol) & mask]
     if source_ports != _EVERY_PORT or ports != _EVERY_PORT:
-        protocols = [each for each in protocols if each in WITH_PORTS]
-        if not protocols:
-            raise InvalidError("its protocol has no ports.", f"Give it 0 : {LAST_PORT} twice.")
+        if WITH_PORTS.isdisjoint(protocols):
+            source_ports = ports = _EVERY_PORT
+            report.warning(
+                place,
+                "its protocol has no ports, so they are left out, and the rule matches all of it.",
+                f"Give it 0 : {LAST_PORT} twice.",
+            )
+        else:
+            protocols = [each for each in protocols if each in WITH_PORTS]
     if len(protocols) < 256:
         conditions["service"] = one_or_list([format_service(each, *ports) for each in protocols])
     if source_ports != _EVERY_PORT:

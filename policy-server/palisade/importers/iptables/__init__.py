@@ -22,7 +22,7 @@ from palisade.importers.iptables.dump import Dump
 from palisade.importers.iptables.rules import ICMP, Stage
 from palisade.importers.iptables.values import ICMP_REPLIES
 from palisade.importers.iptables.wiring import LOOPBACK, UNNAMED, Wiring
-from palisade.importers.iptables.wording import Wording
+from palisade.importers.iptables.wording import TCP, Wording
 from palisade.importers.source import Place, Report, Source
 from palisade.importers.writer import (
     DEFAULT_GATEWAY,
@@ -167,10 +167,11 @@ def _rules(
 
 
 def _remark_on_broadcasts(steps: Mapping[str, list[Step]], report: Report) -> None:
-    def actions(hook: str) -> list[str]:
-        return [step.action for step in steps[hook]]
+    def actions(hook: str) -> set[str]:
+        able = (step for step in steps[hook] if any(box.protocols != TCP for box in step.boxes))
+        return {step.action for step in able}
 
-    if "drop" in actions("INPUT") and "accept" in actions("FORWARD"):
+    if actions("INPUT") | actions("FORWARD") >= {"accept", "drop"}:
         report.warning(
             steps["INPUT"][-1].rule.place,
             'a broadcast to a subnet is not for "self", so the rules from FORWARD judge it.',

@@ -199,6 +199,9 @@ class Walk:
         if not accepts and any(LOOPBACK in (box.inputs, box.outputs) for box in rule.boxes):
             cause = "loopback is exempt from every policy, so this rule is left out."
             self._report.warning(rule.place, cause, "Keep it in iptables, if it is needed.")
+        elif accepts and rule.strays:
+            cause = "a policy drops INVALID and UNTRACKED packets, which this rule accepts."
+            self._report.warning(rule.place, cause, "Check that nothing depends on them.")
         elif rule.finer and not (accepts and Stage.FIRST in rule.stages):
             self._report.warning(
                 rule.place,

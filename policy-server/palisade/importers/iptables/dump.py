@@ -20,6 +20,19 @@ _IPV6 = re.compile(
 )
 _IPV4 = re.compile(r"\s-\S+\s+\d+\.\d+\.\d+\.\d+|icmp-(type|port-unreachable|host)", re.IGNORECASE)
 _COMMENT = re.compile(r'"[^"]*"')
+# Rules of other tables that change what a stateful policy does.
+_OF_TRACKING = (
+    (
+        re.compile(r"\s(-j\s+NOTRACK|--notrack)\b", re.IGNORECASE),
+        "this keeps packets from connection tracking, and a policy drops all such packets.",
+        "Remove it from the gateway before you deploy.",
+    ),
+    (
+        re.compile(r"\s--helper\s", re.IGNORECASE),
+        "a policy does not accept the RELATED flows that a helper expects.",
+        "Add rules for those flows, such as the ports of FTP's data.",
+    ),
+)
 _COMMANDS = {
     "--append": "-a",
     "--insert": "-i",
@@ -116,6 +129,9 @@ class _Reader:
                 f"the table {quote(self._table)} is not imported.",
                 "Leave its rules in place on the gateway; Palisade does not touch them.",
             )
+            for pattern, cause, mend in _OF_TRACKING:
+                if pattern.search(_COMMENT.sub("", line)):
+                    self._report.difference(place, cause, mend)
 
     def _open(self, place: Place, table: str) -> None:
         self._begun, self._table = True, table

@@ -78,6 +78,7 @@ class Rule:
     only_input: bool = False
     doubts: list[InvalidError] = field(default_factory=list)  # why it may match less than that
     finer: str = ""  # an option by which it tells the packets of one flow apart
+    strays: bool = False  # it names packets that belong to no flow
     target: str = ""
     goto: bool = False
 
@@ -154,6 +155,7 @@ class _Parser:
                 self._address_type(self._operand(option).upper())
             case "-f":  # connection tracking joins fragments before any rule sees them
                 self._only(Stage(0))
+                rule.finer = rule.finer if self._negated else "fragment"
             case "--log-prefix" | "--nflog-prefix" | "--ulog-prefix":
                 self._value(option)
             case _:
@@ -192,6 +194,7 @@ class _Parser:
         self._narrow("icmp_types", types)
         pairs = values.ICMP_REPLIES[self._family].items()
         if not any(number in self._fields["icmp_types"] for pair in pairs for number in pair):
+            self._rule.stages &= Stage.LATER
             self._rule.finer = "an ICMP type that begins no flow"
 
     def _states(self, states: set[str]) -> None:
@@ -200,6 +203,7 @@ class _Parser:
         self._only(Stage(sum(stage.value for name, stage in _STATES.items() if name in states)))
         if "related" in states and "established" not in states:
             self._rule.finer = "the state RELATED"
+        self._rule.strays = not self._negated and not _STRAY_STATES.isdisjoint(states)
 
     def _tcp_flags(self, examined: str, wanted: str) -> None:
         mask, flags = values.tcp_flags(examined), values.tcp_flags(wanted)

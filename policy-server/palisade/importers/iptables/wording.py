@@ -12,7 +12,7 @@ from palisade.policy.ports import PROTOCOLS
 
 _BROADCAST_NAME = "broadcast"
 _RECEIVED = ("self", _BROADCAST_NAME)
-_TCP = numbers([PROTOCOLS["tcp"]])
+TCP = numbers([PROTOCOLS["tcp"]])
 _ICMP_NAMES = {
     8: "icmp-echo",
     13: "icmp-timestamp",
@@ -78,7 +78,7 @@ class Wording:
         return rule
 
     def _local(self, box: Box) -> Value:
-        if box.protocols == _TCP or not BROADCAST & box.destinations:
+        if box.protocols == TCP or not BROADCAST & box.destinations:
             return "self"
         self.networks[_BROADCAST_NAME] = _spans(BROADCAST)
         return _RECEIVED

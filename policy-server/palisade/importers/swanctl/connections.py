@@ -32,7 +32,7 @@ _TUNING = re.compile(
     "pull|dscp|encap|mobike|dpd_timeout|fragmentation|childless|send_cert(req)?|ocsp|ppk_id|round|"
     "keyingtries|unique|reauth_time|rand_(time|bytes|packets)|(rekey|life)_packets|mediation_peer|"
     "(ca)?certs?|pubkeys|revocation|(eap|aaa|xauth)_id|updown|hostaccess|policies_fwd_out|reqid|"
-    "(dpd|close)_action|priority|mark_in_sa|set_mark_(in|out)|label_mode|tfc_padding|hw_offload|"
+    "(dpd|close)_action|mark_in_sa|set_mark_(in|out)|label_mode|tfc_padding|hw_offload|"
     "copy_(ecn|dscp)|icmp|per_cpu_sas"
 )
 # A shunt may inherit these, and has no use for them.
@@ -57,6 +57,7 @@ class Child:
     place: Place
     traffic: Traffic = selectors.UNKNOWN
     action: str = "protect"
+    prioritised: bool = False  # by hand, in place of charon's own order
     local: dict[str, Value] = field(default_factory=dict)  # the gateway's address and identity
     remote: dict[str, Value] = field(default_factory=dict)  # the peer's
     protection: dict[str, Value] = field(default_factory=dict)
@@ -143,17 +144,17 @@ class _Reader:
     def read(self, child: Child, address: str | None) -> bool:
         """Returns whether the child has any effect."""
         mode = self._sa.word("mode", "tunnel")
+        start = self._sa.word("start_action", "none")
+        place, priority = self._sa.setting("priority", "0")
+        if priority != "0":
+            child.prioritised = True
+            cause = '"priority" is left out. Tunnels and drops come before all that passes.'
+            self._report.difference(place, cause, "Put the rules in the order that you want.")
+        if mode in _SHUNTS:
+            return self._shunt(child, mode, start)
         own = self._address("local_addrs") or address
         peer = self._address("remote_addrs")
-        child.traffic = self._traffic(own, peer)
-        start = self._sa.word("start_action", "none")
-        if mode in _SHUNTS:
-            child.action = _SHUNTS[mode]
-            self._sa.finish(self._report, idle=_OF_SAS)
-            if start == "none":
-                cause = "nothing installs this shunt, so it is left out."
-                self._report.warning(child.place, cause, "Give it start_action = trap.")
-            return start != "none"
+        child.traffic = self._traffic(*self._dynamic(own, peer))
         if mode not in ("tunnel", "transport"):
             self._sa.word("mode")
             raise InvalidError(f"the mode {quote(mode)} has no equal in a policy.", "Use tunnel.")
@@ -174,6 +175,16 @@ class _Reader:
         self._sa.finish(self._report)
         return True
 
+    def _shunt(self, child: Child, mode: str, start: str) -> bool:
+        """It has no ends, so charon reads a dynamic selector as every address."""
+        child.traffic = self._traffic(EVERYWHERE, EVERYWHERE)
+        child.action = _SHUNTS[mode]
+        self._sa.finish(self._report, idle=_OF_SAS)
+        if start == "none":
+            cause = "nothing installs this shunt, so it is left out."
+            self._report.warning(child.place, cause, "Give it start_action = trap.")
+        return start != "none"
+
     def _address(self, key: str) -> str | None:
         place, text = self._ike.setting(key, "%any")
         first, *others = (each.strip() for each in text.split(","))
@@ -190,15 +201,17 @@ class _Reader:
             self._report.difference(place, cause, 'Make the second a peer, and its "backup".')
         return address
 
-    def _traffic(self, own: str | None, peer: str | None) -> Traffic:
-        """An end whose address is not known could be anywhere."""
+    def _dynamic(self, own: str | None, peer: str | None) -> tuple[Addresses, Addresses]:
+        """What that selector stands for on each side. An unknown address could be anywhere."""
         pools = self._ike.section.settings().get("pools")
         leases = [self._pools.get(name.strip()) for name in pools.value.split(",")] if pools else []
         if leases and all(leases):
             remote = Addresses.of(parse_network(lease.value) for lease in leases if lease)
         else:
             remote = _single(None if leases else peer)
-        local = _single(None if "vips" in self._ike.section.settings() else own)
+        return _single(None if "vips" in self._ike.section.settings() else own), remote
+
+    def _traffic(self, local: Addresses, remote: Addresses) -> Traffic:
         return Traffic(
             selectors.parse(self._sa.word("local_ts", DYNAMIC), local),
             selectors.parse(self._sa.word("remote_ts", DYNAMIC), remote),

@@ -33,6 +33,8 @@ class Fleet:
     def __init__(self, gateway: str, children: list[Child]) -> None:
         self._gateway = gateway
         self._children = sorted(children, key=_precedence)
+        if any(child.prioritised for child in children):
+            self._children.sort(key=lambda child: child.action == "accept")
         self._networks = self._remote = Addresses()
         self._names = Names(gateway)
         self._peers: dict[tuple[Value, ...], Peer] = {}
