@@ -1,3 +1,4 @@
+import gc
 import ipaddress
 import os
 import random
@@ -233,3 +234,14 @@ def test_every_row_is_recognisably_ours_and_has_no_column_at_its_default():
 def test_a_policy_without_rules_drops_everything():
     paris = deployed(policy([]))["paris"]
     assert [row["spdRuleDefAction"] for row in paris.rules("Ingress")] == [Key("spdDropAction")]
+
+
+def test_compiling_leaves_nothing_for_the_collector_which_the_command_seldom_runs():
+    file = reader.load(EXAMPLE)
+    gc.collect()
+    gc.disable()
+    try:
+        compile_(file, "paris")
+        assert gc.collect() == 0
+    finally:
+        gc.enable()

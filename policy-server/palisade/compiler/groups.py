@@ -73,17 +73,24 @@ def emit(pool: Pool, tree: Group, held: Graph, *, in_place: bool, scope: str = "
     different `scope` share no group.
     """
     in_use = {unit.instance[0] for unit in held.live if unit.table == GROUPS}
+    paired = any(each.ingress != each.egress for each in tree.entries())
+    return _Emitter(pool, held, in_use, in_place, scope).emit(tree, paired=paired)
 
-    def is_taken(name: str) -> bool:
-        return name in in_use or name + _EGRESS in in_use
 
-    def emit_group(group: Group, *, paired: bool) -> Entry:
+class _Emitter(NamedTuple):
+    pool: Pool
+    held: Graph
+    in_use: set[int | str]
+    in_place: bool
+    scope: str
+
+    def emit(self, group: Group, *, paired: bool) -> Entry:
         if group.name is not None:
-            paired = group.name + _EGRESS in in_use
+            paired = group.name + _EGRESS in self.in_use
         ingress, egress = {}, {}
         for priority, member in group.members.items():
             kind: Row = {"spdGroupContComponentType": "group"} if isinstance(member, Group) else {}
-            names = emit_group(member, paired=paired) if isinstance(member, Group) else member
+            names = self.emit(member, paired=paired) if isinstance(member, Group) else member
             ingress[priority] = kind | {"spdGroupContComponentName": names.ingress}
             egress[priority] = kind | {"spdGroupContComponentName": names.egress}
 
@@ -93,18 +100,19 @@ def emit(pool: Pool, tree: Group, held: Graph, *, in_place: bool, scope: str = "
 
         def disturbs(name: str) -> bool:
             return any(
-                side in in_use and _members(held, side) != rows
+                side in self.in_use and _members(self.held, side) != rows
                 for side, rows in sides(name).items()
             )
 
         name = group.name
-        if name is None or (not in_place and disturbs(name)):
-            name = pool.name((GROUPS, scope + ascii(ingress)), avoid=is_taken)
+        if name is None or (not self.in_place and disturbs(name)):
+            name = self.pool.name((GROUPS, self.scope + ascii(ingress)), avoid=self._is_taken)
         for side, rows in sides(name).items():
-            pool.rows.update({Key(GROUPS, (side, at)): row for at, row in rows.items()})
+            self.pool.rows.update({Key(GROUPS, (side, at)): row for at, row in rows.items()})
         return Entry(name, max(sides(name)))
 
-    return emit_group(tree, paired=any(each.ingress != each.egress for each in tree.entries()))
+    def _is_taken(self, name: str) -> bool:
+        return name in self.in_use or name + _EGRESS in self.in_use
 
 
 def _members(held: Graph, name: str) -> dict[int, Row]:

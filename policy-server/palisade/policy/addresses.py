@@ -142,8 +142,12 @@ class Addresses:
         return Addresses.of(self.spans + other.spans)
 
     def __sub__(self, other: "Addresses") -> "Addresses":
-        left = []
-        for first, last in self.spans:
+        if not other:
+            return self
+        low = bisect_right(self.spans, other.spans[0].first - 1, key=lambda span: span.last)
+        high = bisect_right(self.spans, other.spans[-1].last, key=lambda span: span.first)
+        left = list(self.spans[:low])
+        for first, last in self.spans[low:high]:
             at = bisect_right(other.spans, first - 1, key=lambda span: span.last)
             while at < len(other.spans) and other.spans[at].first <= last:
                 if other.spans[at].first > first:
@@ -152,7 +156,7 @@ class Addresses:
                 at += 1
             if first <= last:
                 left.append(Span(first, last))
-        return Addresses(tuple(left))
+        return Addresses((*left, *self.spans[high:]))
 
     def __and__(self, other: "Addresses") -> "Addresses":
         return self - (self - other)
