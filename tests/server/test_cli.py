@@ -84,6 +84,15 @@ def test_apply_names_what_the_store_lacks_but_not_the_secret(run):
     assert "hunter2" not in result.output
 
 
+def test_static_sas_refuse_a_secret_that_could_be_guessed(run):
+    def refused(secret):
+        run("secret", "set", "pin", stdin=f"{secret}\n")
+        file = edited("auth: psk, ike: aes256gcm16-prfsha384-ecp384", "auth: static, secret: pin")
+        return "too short for static SAs" in run("apply", "--yes", file).stderr
+
+    assert (refused("hunter2"), refused("5f" * 16)) == (True, False)
+
+
 def test_an_empty_store_reports_that_and_exports_a_valid_file(run, tmp_path):
     assert "No gateways yet" in run("status").stdout
     assert json.loads(run("gateway", "list", "--json").stdout) == {"gateways": []}

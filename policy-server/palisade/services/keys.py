@@ -1,7 +1,7 @@
 """What the ends of tunnels prove themselves with: keys, named or generated, and certificates."""
 
 import secrets
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 
 from sqlalchemy import select
@@ -9,7 +9,7 @@ from sqlalchemy import select
 from palisade.compiler.certificates import Certified, Trust
 from palisade.errors import InvalidError, Problem, quote, suggest
 from palisade.policy.fields import check_name
-from palisade.policy.model import PolicyFile, Protection
+from palisade.policy.model import Auth, PolicyFile, Protection
 from palisade.rows import Secret
 from palisade.services.certificates import issuing, records
 from palisade.services.store import Enrolled, Store
@@ -18,6 +18,7 @@ from palisade_db import models
 from palisade_db.models.keys import Authority, Certificate, PeerKey, TunnelKey
 
 MAX_SECRET = 1024  # what one credential row holds
+MIN_STATIC_SECRET = 20
 _GENERATED_SIZE = 32
 _UNMADE = b"what the deployment will make"  # in a plan, which makes nothing
 
@@ -56,24 +57,28 @@ class Keys:
             found = session.execute(select(models.Secret.name, models.Secret.sealed_value))
             return dict(found.tuples().all())
 
-    def missing(self, file: PolicyFile) -> list[Problem]:
+    def missing(self, file: PolicyFile) -> Iterator[Problem]:
         """The name is left out of the message: it may be the key itself, put there by mistake."""
         rules = (rule for policy in file.policies for rule in policy.rules)
-        return [
-            Problem(
-                file.name,
-                protection.line,
-                f"protection {quote(protection.name)}: the secret that it names is not set.",
-                suggest(protection.secret, self._named, "Run `palisade secret set NAME`."),
-            )
-            for protection in {rule.protect.protection for rule in rules if rule.protect}
-            if protection.secret is not None and protection.secret not in self._named
-        ]
+        for protection in {rule.protect.protection for rule in rules if rule.protect}:
+            name = protection.secret
+            if name is None:
+                continue
+            if name not in self._named:
+                fault = "is not set."
+                mend = suggest(name, self._named, "Run `palisade secret set NAME`.")
+            elif protection.auth is Auth.STATIC and len(self._value(name)) < MIN_STATIC_SECRET:
+                fault = "is too short for static SAs: one captured packet would let it be guessed."
+                mend = f'Set {MIN_STATIC_SECRET} random bytes or more, or remove "secret".'
+            else:
+                continue
+            cause = f"protection {quote(protection.name)}: the secret that it names {fault}"
+            yield Problem(file.name, protection.line, cause, mend)
 
     def __call__(self, one: str, other: str, protection: Protection) -> Secret:
         vault = self._store.vault
         if protection.secret is not None:
-            value = vault.unseal(self._named[protection.secret], f"secret {protection.secret}")
+            value = self._value(protection.secret)
             return Secret(vault.fingerprint(value), value)
 
         key = self._place(one, other, protection.name)
@@ -129,6 +134,9 @@ class Keys:
     def _built_in(self) -> Authority | None:
         with self._store.database.transaction() as session:
             return records.built_in(session)
+
+    def _value(self, name: str) -> bytes:
+        return self._store.vault.unseal(self._named[name], f"secret {name}")
 
     def _place(self, one: str, other: str, protection: str) -> TunnelKey | PeerKey:
         for peer, gateway in (one, other), (other, one):
