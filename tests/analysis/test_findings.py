@@ -185,3 +185,26 @@ def test_a_deployment_knows_when_its_server_is_behind_a_gateway():
         host, port = snmpd.getsockname()
         oslo = SimpleNamespace(host=host, port=port, info=SimpleNamespace(address=f"{host}:{port}"))
         assert (cut("127.0.0.1"), cut("127.0.0.3")) == (True, False)
+
+
+VOICE = rule("voice", "protect", "paris", "oslo", "udp", dscp="ef")
+
+
+@pytest.mark.parametrize(
+    ("rules", "accept"),
+    [
+        ([VOICE, ALL], ["all"]),
+        ([VOICE, rule("other", service="udp/5060", dscp="cs1")], ["other"]),
+        ([VOICE, rule("vpn", "protect", "paris", "oslo"), ALL], []),
+        ([VOICE, rule("web", service="tcp")], []),
+        ([rule("dns", "protect", "paris", "oslo", "udp", source_port=53), ALL], []),
+    ],
+)
+def test_replies_that_would_lose_their_protection_with_their_mark(rules, accept):
+    assert [each.causes[0].name for each in found("one-way", policy(rules))] == accept
+
+
+def test_the_quick_check_of_a_deployment_still_finds_a_shadowed_protect_rule():
+    web = rule("web", service="tcp/443")
+    rules = [web, web | {"name": "again"}, rule("pay", "protect", "paris", "oslo", "tcp/443")]
+    assert [each.rule for each in found("shadowed", policy(rules), quick=True)] == ["pay"]

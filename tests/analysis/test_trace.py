@@ -111,7 +111,7 @@ def test_a_trace_can_start_at_any_gateway(trace):
         (("10.1.0.500", "oslo", "icmp"), "is not an IP address"),
         (("pariss", "oslo", "icmp"), 'Did you mean "paris"?'),
         (("", "oslo", "icmp"), "is not an IP address"),
-        (("paris", "2001:db8::1", "udp/53"), "mixes IPv4 and IPv6"),
+        (("10.1.0.5", "2001:db8::1", "udp/53"), "mixes IPv4 and IPv6"),
         (("paris", "oslo", "tcp/80-90"), "more than one port"),
         (("paris", "oslo", "postgress"), 'Did you mean "postgres"?'),
         (("paris", "oslo", "tcp/80", "--source-port", "65536"), "65,535"),
@@ -186,3 +186,33 @@ def test_traces_agree_with_the_compiled_rows(seed):
             assert found.action == fate
             fates.add(fate)
     assert fates == {"accept", "drop", "protect"}
+
+
+VPN = [
+    rule("there", "protect", "paris", "oslo"),
+    rule("back", "protect", "oslo", "paris"),
+]
+
+
+def test_a_trace_that_starts_at_a_backup_has_it_stand_in_for_its_primary():
+    sites = THREE_SITES | {"rome": {"address": "192.0.2.3"}}
+    file = policy(VPN, sites | {"oslo": sites["oslo"] | {"backup": "rome"}})
+    for ends, hops in (("paris", "oslo"), ["rome"]), (("oslo", "paris"), ["rome", "paris"]):
+        found = analysis.trace(file, analysis.packet(file, *ends, "tcp/80"), "rome")
+        assert (found.action, [hop.gateway for hop in found.hops]) == ("protect", hops)
+
+
+@pytest.mark.parametrize("readable", [{"ah": "sha256"}, {"esp": "null-sha256", "allow_weak": True}])
+def test_a_test_with_a_peer_fails_unless_the_flow_is_encrypted(readable):
+    flow = {"from": "10.1.0.5", "to": "10.2.0.5", "service": "tcp/80", "expect": "protect"}
+    tests = [flow, flow | {"peer": "oslo"}]
+    assert analysis.blockers(policy(VPN, tests=tests)) == []
+    (problem,) = analysis.blockers(policy(VPN, tests=tests, protections={"strong": readable}))
+    assert 'it is protected to "oslo" without encryption' in problem.cause
+
+
+def test_a_name_stands_for_a_host_of_the_family_that_the_rest_has():
+    file = policy([], networks={"both": ["10.7.0.0/24", "2001:db8:7::/64"]})
+    asked = ("both", "udp/1"), ("both", "icmpv6"), ("2001:db8::1", "udp/1")
+    sources = [analysis.packet(file, "both", *each).source for each in asked]
+    assert list(map(format_address, sources)) == ["10.7.0.1", "2001:db8:7::1", "2001:db8:7::1"]

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 
 from palisade.analysis.ends import one_sided
 from palisade.analysis.lockouts import lockouts
+from palisade.analysis.replies import clear_replies
 from palisade.analysis.results import Finding, FindingKind
-from palisade.analysis.shadows import needless_rules
+from palisade.analysis.shadows import needless_rules, shadowed_protect_rules
 from palisade.analysis.tracing import outcomes
 from palisade.errors import Problem, listing, printable, quote
 from palisade.policy.model import PolicyFile
@@ -21,14 +22,15 @@ def findings(
     """The gravest kinds come first, and each kind in the file's order.
 
     `managed_at` gives the HOST[:PORT] of each gateway's snmpd, and `manager` the address from which
-    the server asks. `quick` leaves out the search for shadowed and redundant rules.
+    the server asks. Of shadowed and redundant rules, `quick` seeks only shadowed protect rules.
     """
     found = [
         *_failed_tests(file),
         *lockouts(file, managed_at or {}, manager),
         *one_sided(file),
+        *clear_replies(file),
         *_weak(file),
-        *(() if quick else needless_rules(file)),
+        *(shadowed_protect_rules(file) if quick else needless_rules(file)),
         *_unused(file),
     ]
     gravity = {kind: rank for rank, kind in enumerate(FindingKind)}

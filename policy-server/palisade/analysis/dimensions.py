@@ -35,6 +35,7 @@ class Dimension:
     words: Callable[[int, int], str] = field(compare=False)  # for a span of values
     likely: tuple[Ranges, ...] = field(default=(), compare=False)  # for an example, the best first
     vague: bool = field(default=False, compare=False)  # an example gives all its values, not one
+    per_packet: bool = field(default=False, compare=False)  # it may differ within a flow
 
     def describe(self, numbers: Ranges) -> str:
         rest = without(self.whole, numbers)
@@ -140,17 +141,17 @@ SOURCE_PORT = Dimension(
     _between(str),
     ((Packet.source_port, LAST_PORT + 1), (1, LAST_PORT + 1)),
 )
-DSCP = Dimension("dscp", (0, 64), "DSCP {}", _between(str))
-FLOW_LABEL = Dimension("flow label", (0, 1 << 20), "flow label {}", _between(str))
+DSCP = Dimension("dscp", (0, 64), "DSCP {}", _between(str), per_packet=True)
+FLOW_LABEL = Dimension("flow label", (0, 1 << 20), "flow label {}", _between(str), per_packet=True)
 IN_INTERFACE = Dimension("in", (0, 256**_NAME_OCTETS), "in by interface {}", _interface_words)
 OUT_INTERFACE = Dimension("out", (0, 256**_NAME_OCTETS), "out by interface {}", _interface_words)
 IPSO_LEVELS = ("none", *CLASSIFICATIONS, "of another level")
-IPSO = Dimension("ipso", (0, len(IPSO_LEVELS)), "IPSO {}", _each(*IPSO_LEVELS))
+IPSO = Dimension("ipso", (0, len(IPSO_LEVELS)), "IPSO {}", _each(*IPSO_LEVELS), per_packet=True)
 
 
 def flag(key: Hashable, phrase: str) -> Dimension:
     """Something that a packet has (1) or lacks (0)."""
-    return Dimension(key, (0, 2), "{} " + phrase, _each("without", "with"))
+    return Dimension(key, (0, 2), "{} " + phrase, _each("without", "with"), per_packet=True)
 
 
 def octets(offset: int, length: int) -> Dimension:
@@ -161,7 +162,8 @@ def octets(offset: int, length: int) -> Dimension:
         between = _between(lambda number: f"0x{number:0{2 * length}x}")
         return "absent" if first == absent else between(first, min(last, absent - 1))
 
-    return Dimension((offset, length), (0, absent + 1), f"bytes at {offset} {{}}", words)
+    phrase = f"bytes at {offset} {{}}"
+    return Dimension((offset, length), (0, absent + 1), phrase, words, per_packet=True)
 
 
 def week(zone: str) -> Dimension:

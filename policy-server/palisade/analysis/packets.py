@@ -4,9 +4,10 @@ from datetime import UTC
 
 from palisade.errors import InvalidError, quote, suggest
 from palisade.policy import fields
-from palisade.policy.addresses import family_of, parse_address
+from palisade.policy.addresses import Span, family_of, parse_address
 from palisade.policy.model import Packet, PolicyFile
 from palisade.policy.ports import LAST_PORT, PROTOCOLS, Ports
+from palisade.policy.sections.expectations import ONE_FAMILY
 from palisade.policy.sections.filters import parse_dscp
 from palisade.policy.sections.policies import parse_interface
 from palisade.policy.sections.schedules import parse_time
@@ -25,17 +26,19 @@ def packet(
     at: str | None = None,
 ) -> Packet:
     """The words are those of an entry of `tests:`. Raises InvalidError."""
-    ends = _address(file, source.strip()), _address(file, destination.strip())
+    sources, destinations = _hosts(file, source.strip()), _hosts(file, destination.strip())
     ports = _ports(file, service.strip())
     if ports.protocol is None or ports.last - ports.first not in (0, LAST_PORT):
         raise InvalidError(
             f"{quote(service)} is more than one port.", "A trace follows one packet: give one port."
         )
-    if not {family_of(ends[0])} & {family_of(ends[1])} & ports.families:
-        raise InvalidError("the packet mixes IPv4 and IPv6.", "Use one family.")
+    families = sources.keys() & destinations.keys() & ports.families
+    if not families:
+        raise InvalidError("the packet mixes IPv4 and IPv6.", ONE_FAMILY)
     time = parse_time(at) if at else None
     return Packet(
-        *ends,
+        sources[min(families)],
+        destinations[min(families)],
         ports.protocol,
         ports.first,
         fields.integer(source_port, 0, LAST_PORT) if source_port else Packet.source_port,
@@ -46,17 +49,21 @@ def packet(
     )
 
 
-def _address(file: PolicyFile, word: str) -> int:
-    """A name stands for the first host of its addresses."""
+def _hosts(file: PolicyFile, word: str) -> dict[int, int]:
+    """By family. A name stands for the first host of its addresses."""
     sites = {name: end.networks or end.territory for name, end in file.ends.items()}
     names = {**file.networks, **sites}
     if addresses := names.get(word):
-        first, last = addresses.spans[0]
-        return first + 1 if last - first > 1 and addresses.spans[0].prefix_length else first
+        return {span.family: _first_host(span) for span in reversed(addresses.spans)}
     if word and not fields.looks_like_address(word):
         mend = suggest(word, names, "Write an address, such as 10.1.0.5.")
         raise InvalidError(f"no network or gateway named {quote(word)} holds an address.", mend)
-    return parse_address(word)
+    address = parse_address(word)
+    return {family_of(address): address}
+
+
+def _first_host(span: Span) -> int:
+    return span.first + 1 if span.last - span.first > 1 and span.prefix_length else span.first
 
 
 def _ports(file: PolicyFile, word: str) -> Ports:

@@ -36,6 +36,7 @@ class FindingKind(StrEnum):
     FAILED_TEST = "failed test"
     LOCKOUT = "lock-out"
     ONE_SIDED = "one-sided"  # one end protects what the other does not
+    ONE_WAY = "one-way"  # a protected flow's replies may pass in clear
     WEAK = "weak"
     SHADOWED = "shadowed"
     REDUNDANT = "redundant"

@@ -37,6 +37,18 @@ def needless_rules(file: PolicyFile) -> Iterator[Finding]:
         needless |= 1 << position
 
 
+def shadowed_protect_rules(file: PolicyFile) -> Iterator[Finding]:
+    """These matter before any deployment, since their traffic may pass in clear."""
+    if not any(rule.protect for policy in file.policies for rule in policy.rules):
+        return
+    book = Book(items_of(file), file)
+    lineup = Lineup(book, file, file.covered)
+    for position in (at for at in book.rules if book.entries[at].shares):
+        proof = partial(_shadowed, book, position)
+        if (rules := _on_every_gateway(lineup, lineup.runners[position], proof)) is not None:
+            yield _shadow_finding(file, book, lineup, position, rules)
+
+
 def _states_the_default(book: Book, position: int) -> bool:
     """Many like a policy to end with a drop of everything."""
     entry, default = book.entries[position], book.entries[book.default]

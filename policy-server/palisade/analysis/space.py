@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 
 Ranges = tuple[int, ...]
 """A set of numbers, as the rising points at which it starts and stops: (1, 3, 7, 8) is 1, 2, 7."""
@@ -40,8 +41,18 @@ def union(sets: Iterable[Ranges]) -> Ranges:
 def common(one: Ranges, other: Ranges) -> Ranges:
     if len(one) > len(other):
         one, other = other, one
-    if len(one) > _LONG and len(either := set(one).symmetric_difference(other)) < _LONG - 2:
+    return _of_long(one, other) if len(one) > _LONG else _by_search(one, other)
+
+
+@lru_cache(maxsize=64)
+def _of_long(one: Ranges, other: Ranges) -> Ranges:
+    """Each site of a topology asks this about the same few lists of all the sites."""
+    if len(either := set(one).symmetric_difference(other)) < _LONG - 2:
         return without(one, tuple(sorted(either)))  # as the sites of a mesh, less one or another
+    return _by_search(one, other)
+
+
+def _by_search(one: Ranges, other: Ranges) -> Ranges:
     edges: list[int] = []
     for at in range(0, len(one), 2):
         start, stop = one[at], one[at + 1]
@@ -68,7 +79,10 @@ def corner(box: Box) -> Point:
 
 
 def holds(box: Box, point: Point) -> bool:
-    return all(bisect_right(numbers, at) & 1 for numbers, at in zip(box, point, strict=True))
+    for at, numbers in enumerate(box):  # noqa: SIM110 (far quicker than `all`)
+        if not bisect_right(numbers, point[at]) & 1:
+            return False
+    return True
 
 
 def meet(one: Box, other: Box) -> Box | None:

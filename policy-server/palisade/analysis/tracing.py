@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC
+from functools import partial
+from itertools import takewhile
 
-from palisade.analysis.clauses import cipher
+from palisade.analysis.clauses import cipher, encrypts
 from palisade.analysis.dimensions import service_words
 from palisade.analysis.results import Flow, Hop, Leg, Outcome, RuleRef, Trace
 from palisade.errors import InvalidError, printable, quote, some_of, suggest
@@ -44,14 +46,21 @@ def outcomes(file: PolicyFile) -> tuple[Outcome, ...]:
 def _run(file: PolicyFile, test: Expectation) -> Outcome:
     expected = f"{test.action} to {quote(test.peer)}" if test.peer else str(test.action)
     for found in _traces(file, test.packet, None):
-        peers = [hop.leaves.receiver for hop in found.hops if hop.leaves]
+        legs = [hop.leaves for hop in found.hops if hop.leaves]
+        peers = [leg.receiver for leg in takewhile(partial(_is_encrypted, file), legs)]
         passed = found.action is test.action and test.peer in (None, *peers)
         if not passed:
             break
     got = str(found.action)
     if found.action is Action.PROTECT:
         got += f" to {quote(test.peer if passed and test.peer else found.hops[-1].gateway)}"
+        got += " without encryption" if len(peers) < len(legs) else ""
     return Outcome(test.line, test.text, expected, got, passed, found)
+
+
+def _is_encrypted(file: PolicyFile, leg: Leg) -> bool:
+    ends = file.ends[leg.sender], file.ends[leg.receiver]
+    return encrypts(agree(file.protections[leg.protection], *ends))
 
 
 def _traces(file: PolicyFile, packet: Packet, start: str | None) -> Iterator[Trace]:
@@ -62,7 +71,7 @@ def _traces(file: PolicyFile, packet: Packet, start: str | None) -> Iterator[Tra
     )
     plan = _planned_route(file, packet, path)
     if plan or not file.covered or not all(end.external for end in path):
-        yield _Walk(file, packet, plan).follow(path)
+        yield _Walk(file, packet, plan, start).follow(path)
         return
     kinds: dict[tuple[str, ...], str] = {}
     for name in file.covered:
@@ -122,7 +131,11 @@ def _judge(file: PolicyFile, gateway: Gateway, packet: Packet) -> tuple[Verdict,
 
 
 class _Walk:
-    def __init__(self, file: PolicyFile, packet: Packet, plan: Sequence[routes.Hop]) -> None:
+    def __init__(
+        self, file: PolicyFile, packet: Packet, plan: Sequence[routes.Hop], start: str | None = None
+    ) -> None:
+        """A walk that is started at a backup has it stand in for its primary."""
+        self._start = start
         self._file = file
         self._packet = packet
         self._plan = plan
@@ -131,7 +144,8 @@ class _Walk:
 
     def follow(self, path: list[Gateway]) -> Trace:
         """`path` is the ends that the packet meets in clear. A tunnel leads where it leads."""
-        ahead, leg = [end.name for end in path], None
+        names = (self._serving(end.name) for end in path)
+        ahead, leg = list(dict.fromkeys(names)), None
         while ahead:
             end = self._file.ends[ahead.pop(0)]
             if end.name in self._file.covered:
@@ -149,6 +163,11 @@ class _Walk:
         hop = next((hop for hop in ruled if hop.action is Action.PROTECT), ruled[0])
         return self._end(hop.action, _decided(hop))
 
+    def _serving(self, name: str) -> str:
+        end, packet = self._file.ends[name], self._packet
+        own = end.address in (packet.source, packet.destination)  # which no backup carries
+        return end.backup if end.backup and end.backup == self._start and not own else name
+
     def _enforce(self, gateway: Gateway, leg: Leg | None) -> str | None:
         """Add the gateway's hop. If the flow ends here, say why."""
         verdict, mirrored = _judge(self._file, gateway, self._packet)
@@ -160,10 +179,11 @@ class _Walk:
         ref = RuleRef(policy.name, rule.name, rule.line) if policy and rule else None
         protection = rule.protect.protection if rule and rule.protect else None
         hop = Hop(name, "gateway", verdict.action, ref, f"rule {ref}", leg)
-        expected = (verdict.arrives, protection.name) if protection and verdict.arrives else None
+        sender = verdict.arrives and self._serving(verdict.arrives)
+        expected = (sender, protection.name) if protection and sender else None
         # A trace that is started in mid-way takes the packet as the gateway wants it.
-        if expected and protection and verdict.arrives and not self._hops:
-            leg = self._leg(verdict.arrives, name, protection)
+        if protection and sender and not self._hops:
+            leg = self._leg(sender, name, protection)
             hop = replace(hop, arrives=leg)
         cause = None
         if ref is None:

@@ -17,6 +17,8 @@ from palisade.policy.sections.policies import parse_interface, read_action
 from palisade.policy.sections.schedules import parse_time
 from palisade.policy.sections.sites import Sites
 
+ONE_FAMILY = "Use one family: icmp is IPv4's, and icmpv6 is IPv6's."
+
 
 def read_tests(
     problems: Problems, objects: Objects, sites: Sites, nodes: list[Node]
@@ -30,7 +32,7 @@ def read_tests(
             entry.finish()
             service = objects.service(entry.fields["service"])
             if not {family_of(packet.source)} & {family_of(packet.destination)} & service.families:
-                raise MisplacedError(node.line, "it mixes IPv4 and IPv6.", "Use one family.")
+                raise MisplacedError(node.line, "it mixes IPv4 and IPv6.", ONE_FAMILY)
             if peer and action is not Action.PROTECT:
                 cause = "only protected traffic has a peer."
                 raise MisplacedError(node.line, cause, 'Write "expect: protect", or remove "peer".')
