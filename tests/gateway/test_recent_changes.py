@@ -1,4 +1,4 @@
-"""On nftables, small changes to a large policy wait in a table of their own, and nobody can tell."""
+"""On nftables, small changes to a large policy wait in a table of their own, unnoticed."""
 
 import contextlib
 from signal import SIGCONT, SIGSTOP
