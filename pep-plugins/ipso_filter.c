@@ -10,12 +10,13 @@
 #include <string.h>
 
 enum { CLASSIFICATION = 2, AUTHORITY = 3, FIRST_AUTHORITY_FLAG = 0x80 };
+enum { WITHOUT_OPTIONS = 0x45 }; /* the first octet of nearly every packet */
 
 /* BPF has no loops, and xt_bpf takes 64 instructions, which is enough for this many options. */
 enum { OPTIONS_SEARCHED = 9, STEP_LENGTH = 6 };
 
 /* The places in the program that jumps lead to. */
-enum { FOUND = 1 + (OPTIONS_SEARCHED - 1) * STEP_LENGTH + 2, NO_MATCH = FOUND + 9 };
+enum { FOUND = 3 + (OPTIONS_SEARCHED - 1) * STEP_LENGTH + 2, NO_MATCH = FOUND + 9 };
 G_STATIC_ASSERT(NO_MATCH < XT_BPF_MAX_NUM_INSTR);
 
 static void put(struct xt_bpf_info *program, uint16_t code, uint32_t operand)
@@ -37,6 +38,8 @@ static void jump(struct xt_bpf_info *program, uint16_t condition, uint32_t opera
  * the list has the type 0, on which the search then stays. */
 static void find_option(struct xt_bpf_info *program)
 {
+    put(program, BPF_LD | BPF_B | BPF_ABS, 0);
+    jump(program, BPF_JEQ, WITHOUT_OPTIONS, NO_MATCH, 0);
     put(program, BPF_LDX | BPF_IMM, sizeof(struct iphdr));
     for (unsigned option = 1; option < OPTIONS_SEARCHED; option++) {
         put(program, BPF_LD | BPF_B | BPF_IND, IPOPT_OPTVAL);
