@@ -19,10 +19,11 @@ from palisade_bench.server import Server
 from palisade_bench.visitor import PASSWORD, USER, Visitor
 from palisade_console import create_app
 from palisade_lab import Gateway, Lab, eventually, sites
-from palisade_lab.topology import MOST_SITES
+from palisade_lab.gateway import LEAN_SNMPD
 
 TARGET = Target("<=", 200)
 SILENT_ONE_IN = 10
+_SITES_AT_ONCE = 25
 _PATIENCE = 600  # seconds, for the first readings of all gateways
 _STARTS = (
     *("/", "/gateways/hub", "/first-tunnel", "/history/compare?old=1&new=2"),
@@ -75,6 +76,7 @@ def measure(
                 f"/gateways/{silent[0].name}{tab}" for tab in ("", "/rules", "/exemptions")
             ]
             pages = visitor.explore(*_STARTS, *of_silent)
+            visitor.await_finished(pages, _PATIENCE)
             asked = gateways[0].relay.requests
             began, times = time.monotonic(), _view(visitor, pages, views)
             polls = (gateways[0].relay.requests - asked) / (time.monotonic() - began)
@@ -86,9 +88,11 @@ def measure(
         by_route[route].append(_p95(times[path]))
     slowest = {route: max(each) for route, each in sorted(by_route.items())}
     title = f"Slowest page, p95; {size} gateways, {len(rules):,} rules"
+    all_times = [each for views_of_one in times.values() for each in views_of_one]
     of_silent_times = [each for path in of_silent for each in times[path]]
     return [
         Measure("console.slowest", title, "ms", [max(slowest.values())], TARGET),
+        Measure("console.all", "All views together, p95", "ms", [_p95(all_times)]),
         *(Measure(f"console.{route}", f"  {route}", "ms", [ms]) for route, ms in slowest.items()),
         Measure(
             "console.silent", "Pages of a silent gateway", "ms", [_p95(of_silent_times)], TARGET
@@ -99,14 +103,14 @@ def measure(
 
 @contextmanager
 def _fleet(lab: Lab, backend: Backend, size: int) -> Iterator[list[Gateway]]:
-    """In several networks, since one holds only so many. No packet has to cross between them."""
+    """In small networks, whose daemons start together. No packet has to cross between them."""
     names = ["hub", *(f"spoke-{number}" for number in range(size - 1))]
     with ExitStack() as stack:
         gateways: list[Gateway] = []
-        for first in range(0, size, MOST_SITES):
-            part = names[first : first + MOST_SITES]
-            net = stack.enter_context(sites(lab, *part, agent_options=backend.agent_options))
-            gateways += net.gateways.values()
+        for first in range(0, size, _SITES_AT_ONCE):
+            part = names[first : first + _SITES_AT_ONCE]
+            net = sites(lab, *part, agent_options=backend.agent_options, snmpd_options=LEAN_SNMPD)
+            gateways += stack.enter_context(net).gateways.values()
         yield gateways
 
 

@@ -4,6 +4,8 @@ import html
 import re
 import time
 from collections import Counter, deque
+from collections.abc import Iterable
+from functools import partial
 from urllib.parse import parse_qs, unquote, urldefrag, urljoin, urlsplit
 
 import requests
@@ -11,10 +13,12 @@ from flask import Flask
 
 from palisade_bench.results import BenchError
 from palisade_console import guard
+from palisade_lab import eventually
 
 USER, PASSWORD = "bench", "a password for the benchmark"
 
 _OF_EACH_KIND = 2
+_BUSY = 'aria-busy="true"'
 # These answer a script or a form; no link leads to them.
 _UNLINKED = {"enrolment.test", "objects.choices"}
 
@@ -24,6 +28,7 @@ class Visitor:
         """`app` only names the routes of the server at `url`."""
         self.slowest_first = 0.0  # milliseconds
         self._url, self._app = url, app
+        self._unfinished: set[str] = set()
         self._http = requests.Session()
         self._http.trust_env = False
         (token,) = re.findall(r'name="csrf_token" value="(.*?)"', self.get("/sign-in").text)
@@ -45,6 +50,14 @@ class Visitor:
         self.get(path)
         return 1000 * (time.perf_counter() - began)
 
+    def await_finished(self, paths: Iterable[str], seconds: float) -> None:
+        """A page that shows a spinner in place of its findings would be too easy to render."""
+        for path in self._unfinished.intersection(paths):
+            eventually(partial(self._is_finished, path), f"{path} to be finished", timeout=seconds)
+
+    def _is_finished(self, path: str) -> bool:
+        return _BUSY not in self.get(path).text
+
     def explore(self, *starts: str) -> dict[str, str]:
         """Paths with their routes: the starts, and a few of each kind that links and searches
         lead to. Downloads are no pages. A page that is not found is an error."""
@@ -65,6 +78,8 @@ class Visitor:
             if answer.headers["Content-Type"].startswith("text/html"):
                 self.slowest_first = max(self.slowest_first, 1000 * (time.perf_counter() - began))
                 pages[path] = re.sub(r"<(?:[^>]*:)?(\w+)>", lambda part: part[1].upper(), rule.rule)
+                if _BUSY in answer.text:
+                    self._unfinished.add(path)
                 fresh = [link for link in _links(path, answer.text) if link not in seen]
                 seen.update(fresh)
                 waiting += fresh

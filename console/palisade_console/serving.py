@@ -5,6 +5,7 @@ import signal
 import socket
 import ssl
 import sys
+import threading
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
@@ -14,6 +15,7 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from cheroot import wsgi
 from cheroot.ssl.builtin import BuiltinSSLAdapter
+from flask import Flask, Response, g, request
 from werkzeug.middleware.proxy_fix import ProxyFix
 
 from palisade.errors import PalisadeError, printable
@@ -21,6 +23,7 @@ from palisade.services import Services
 from palisade.snmp.session import format_endpoint
 from palisade_console.app import create_app
 from palisade_console.context import EXTENSION, Console
+from palisade_console.guard import SAFE_METHODS
 
 Network = IPv4Network | IPv6Network
 
@@ -29,6 +32,7 @@ _THREADS = 16
 _BACKLOG = 128
 # A page gives up the interpreter at each query, and by default would wait 5 ms for the monitor.
 _SWITCH_SECONDS = 0.0005
+_ANSWER_SECONDS = 0.3  # for the page that follows an edit to go first
 
 log = logging.getLogger(__name__)
 
@@ -50,10 +54,30 @@ def serve(
         sys.setswitchinterval(_SWITCH_SECONDS)
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt), shared.monitor, shared.reconciler:
+            _warm_up(app, services)
             _announce(server, shared.setup_token if first_run else None)
             server.serve()
     finally:
         server.stop()
+
+
+def _warm_up(app: Flask, services: Services) -> None:
+    """Does in the background what the first visitor, or the first after an edit, would wait for."""
+
+    def compile_templates() -> None:
+        for name in app.jinja_env.list_templates():
+            app.jinja_env.get_template(name)
+
+    @app.after_request
+    def read_ahead(response: Response) -> Response:
+        if request.method not in SAFE_METHODS and g.get("user"):
+            timer = threading.Timer(_ANSWER_SECONDS, services.drafts.read_ahead)
+            timer.daemon = True
+            timer.start()
+        return response
+
+    services.drafts.read_ahead()
+    threading.Thread(target=compile_templates, daemon=True).start()
 
 
 def listen(

@@ -1,17 +1,21 @@
 """Limits how often a password can be guessed."""
 
 import math
+import re
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from ipaddress import IPv4Address, ip_address, ip_network
 from typing import NamedTuple
 
 WINDOW_SECONDS = 300
 # The limit for a name is the higher, so that no single address can lock its owner out.
 FAILURES_PER_ADDRESS = 10
 FAILURES_PER_NAME = 50
+
+_WITH_PORT = re.compile(r"\[(.*)\](?::\d+)?|([\d.]+):\d+")  # as some proxies write an address
 
 
 class ThrottledError(Exception):
@@ -39,7 +43,7 @@ class Throttle:
         An attempt counts as a failure until it succeeds, so concurrent guesses gain nothing.
         """
         with self._lock:
-            attempt = _Attempt(self._clock(), address, name)
+            attempt = _Attempt(self._clock(), _client(address), name)
             self._admit(attempt)
         yield
         with self._lock:
@@ -55,3 +59,15 @@ class Throttle:
             if len(failures) >= limit:
                 raise ThrottledError(math.ceil(failures[0].time + WINDOW_SECONDS - attempt.time))
         self._failures.append(attempt)
+
+
+def _client(text: str) -> str:
+    """Without what a client is free to change: its port, and in IPv6 the host's 64 bits."""
+    parts = _WITH_PORT.fullmatch(text)
+    try:
+        address = ip_address(parts[1] or parts[2] or "" if parts else text)
+    except ValueError:
+        return text
+    if isinstance(address, IPv4Address):
+        return str(address)
+    return str(address.ipv4_mapped or ip_network((address.packed, 64), strict=False))

@@ -9,7 +9,18 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, create_engine, event, exc, func, inspect, make_url, select
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    create_engine,
+    event,
+    exc,
+    func,
+    inspect,
+    make_url,
+    select,
+)
 from sqlalchemy import text as sql
 from sqlalchemy.orm import Session
 
@@ -38,6 +49,7 @@ class Database:
         if self._file:
             event.listen(self.engine, "connect", _configure_sqlite)
             event.listen(self.engine, "begin", _begin_sqlite)
+        self._reader = self.engine.execution_options(only_reads=True)
         with self._explained():
             if self._file:
                 os.close(os.open(self._file, os.O_CREAT | os.O_RDONLY, 0o600))
@@ -46,12 +58,19 @@ class Database:
     def close(self) -> None:
         self.engine.dispose()
 
-    @contextmanager
-    def transaction(self) -> Iterator[Session]:
+    def transaction(self) -> AbstractContextManager[Session]:
         """A session that commits if the block ends well. Its objects stay readable afterwards."""
+        return self._session(self.engine)
+
+    def reading(self) -> AbstractContextManager[Session]:
+        """A transaction that must not write. On SQLite, those do not wait for each other."""
+        return self._session(self._reader)
+
+    @contextmanager
+    def _session(self, engine: Engine) -> Iterator[Session]:
         with (
             self._explained(),
-            Session(self.engine, expire_on_commit=False) as session,
+            Session(engine, expire_on_commit=False) as session,
             session.begin(),
         ):
             yield session
@@ -163,4 +182,5 @@ def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
 
 def _begin_sqlite(connection: Connection) -> None:
     # A reader that turns into a writer fails at once if another is writing; this one waits.
-    connection.exec_driver_sql("BEGIN IMMEDIATE")
+    only_reads = connection.get_execution_options().get("only_reads")
+    connection.exec_driver_sql("BEGIN" if only_reads else "BEGIN IMMEDIATE")

@@ -18,6 +18,10 @@ STRONGSWAN_CONF = "/run/disk/strongswan.conf"
 MANAGER = "198.18.0.1"
 PALISADE_VERSION = ".1.3.6.1.4.1.8072.9999.4807.1.1.1.0"
 
+# Each snmpd reads its interfaces every few seconds, under a lock that all namespaces share.
+# Hundreds on one kernel do little else, unless they leave those tables out.
+LEAN_SNMPD = ("-I", "vacm_conf,usmConf,usmUser,usmStats,snmpEngine,system_mib")
+
 SNMPD_SETTINGS = """\
 agentAddress udp:161,udp6:161
 engineID {engine_id}
@@ -63,6 +67,7 @@ class Gateway(Node):
         manager: Node | None,
         agent_options: Sequence[str] = (),
         charon_options: str = "",
+        snmpd_options: Sequence[str] = (),
     ) -> None:
         self.address, self.address6 = f"192.0.2.{number}", f"2001:db8::{number}"
         self.inside, self.inside6 = f"10.{number}.0.1", f"2001:db8:{number}::1"
@@ -75,7 +80,7 @@ class Gateway(Node):
         if lab.ipsec:
             self._add_charon(charon_options)
         if manager:
-            self._add_snmpd(manager)
+            self._add_snmpd(manager, snmpd_options)
             self._add_agent(agent_options)
 
     def _add_charon(self, options: str) -> None:
@@ -89,7 +94,7 @@ class Gateway(Node):
             pid_file="/run/charon.pid",
         )
 
-    def _add_snmpd(self, manager: Node) -> None:
+    def _add_snmpd(self, manager: Node, options: Sequence[str]) -> None:
         self.auth_pass, self.priv_pass = secrets.token_hex(8), secrets.token_hex(8)
         settings = SNMPD_SETTINGS.format(
             engine_id=secrets.token_hex(8),  # snmpds that start together may draw the same one
@@ -104,7 +109,7 @@ class Gateway(Node):
         self.snmpd = Daemon(
             self,
             "snmpd",
-            ["snmpd", "-f", "-Le", "-C", "-c", f"{SNMPD_CONF},/run/disk/snmp/snmpd.conf"],
+            ["snmpd", "-f", "-Le", "-C", "-c", f"{SNMPD_CONF},/run/disk/snmp/snmpd.conf", *options],
             {"MIBS": "", "MIBDIRS": "", "SNMP_PERSISTENT_DIR": "/run/disk/snmp"},
             ready=lambda: self.machine.listens(AGENTX),
         )

@@ -40,6 +40,7 @@ def sites(
     plain: Collection[str] = (),
     agent_options: Sequence[str] = (),
     charon_options: str = "",
+    snmpd_options: Sequence[str] = (),
 ) -> Iterator[Network]:
     """Build a site for each name, and check the agents' health when done with them."""
     if not 0 < len(names) <= MOST_SITES or len(set(names)) < len(names):
@@ -53,7 +54,9 @@ def sites(
             lan = [f"10.{number}.0.0/16", f"2001:db8:{number}::/48"]
             nodes.append(host := Node(lab, f"{name}-host", lan))
             managed_by = None if name in plain else manager
-            gateway = Gateway(lab, name, number, host, managed_by, agent_options, charon_options)
+            gateway = Gateway(
+                lab, name, number, host, managed_by, agent_options, charon_options, snmpd_options
+            )
             nodes.append(gateway)
             links += _site_links(gateway, number, router, manager)
         plug(links)

@@ -142,3 +142,23 @@ def test_failures_from_many_addresses_stop_a_name_for_a_while():
 
 def test_oversized_form_is_refused(stranger):
     assert stranger.sign_in(password="p" * 100_000).status_code == 413
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [
+        ("2001:db8::1", "2001:db8::2", True),
+        ("2001:db8::1", "2001:db8:0:1::1", False),
+        ("192.0.2.1:4001", "192.0.2.1:4002", True),
+        ("[2001:db8::1]:4001", "2001:db8::2", True),
+        ("::ffff:192.0.2.1", "192.0.2.1", True),
+        ("::ffff:192.0.2.1", "::ffff:192.0.2.2", False),
+    ],
+)
+def test_a_client_gains_no_guesses_by_changing_its_port_or_host_bits(one, other, same):
+    limits = throttle.Throttle()
+    for _ in range(throttle.FAILURES_PER_ADDRESS):
+        with pytest.raises(KeyError), limits.attempt(one, "ada"):
+            raise KeyError
+    with pytest.raises(throttle.ThrottledError if same else KeyError), limits.attempt(other, "ada"):
+        raise KeyError

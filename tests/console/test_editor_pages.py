@@ -11,8 +11,11 @@ from flask import url_for
 from tests.editing.test_items import EVERYTHING
 
 from palisade.editing.outline import Ref, Section
+from palisade.errors import InvalidError
 from palisade.policy import reader
 from palisade.services import Login, revisions
+from palisade.services.access import Role
+from palisade.services.reports import State
 from palisade_console.views.editor import forms
 from palisade_console.views.editor.links import item_url
 from palisade_lab.base import CHECKOUT
@@ -295,3 +298,42 @@ def test_a_viewer_sees_the_policy_and_no_way_to_change_it(visitor, drafts):
     for path in WEB, "/policy/source", "/objects/networks/databases", "/changes":
         main = viewer.get(path).text.partition("<main")[2]
         assert not re.search(r"<button|data-swaps", main), path
+
+
+def test_the_tracer_shows_the_live_sas_of_what_is_deployed(admin, drafts, services, fleet):
+    with services.database.transaction() as session:
+        revisions.store(session, EXAMPLE, "cli", "", None)
+    fleet.join([("paris", "oslo")])
+    fleet.put("paris", state=State.UNREACHABLE)
+    path = "/trace?source=10.1.0.5&destination=10.2.0.10&service=postgres"
+    admin.await_words(path, 'Up SPI 00c0ffee .* "paris" may do otherwise')
+    load(drafts, f"{EXAMPLE}# An edit.\n")
+    assert "SPI" not in admin.words(path)
+    assert "SPI" in admin.words(f"{path}&through=deployed")
+
+
+def test_a_refused_import_neither_shows_an_upload_nor_overlooks_an_edit(admin, drafts):
+    file = io.BytesIO(b"secrets {\n ike {\n  secret = open-sesame\n"), "swanctl.conf"
+    answer = admin.submit("/policy/import", format="swanctl", file=file)
+    assert (answer.status_code, "open-sesame" in answer.text) == (422, False)
+
+    def replace(seen, text):
+        form = {"format": "palisade", "mode": "replace", "version": hidden(seen, "version")}
+        return admin.submit("/policy/import", text=text, **form)
+
+    opened = admin.get("/policy/import")
+    load(drafts, OBJECTS)
+    mistyped = replace(opened, "verison: 1")
+    assert "verison: 1" in mistyped.text
+    warned = replace(mistyped, EXAMPLE)
+    assert drafts.view().source == OBJECTS
+    replace(warned, EXAMPLE)
+    assert drafts.view().source == EXAMPLE
+
+
+def test_no_name_lets_a_token_pass_for_a_second_person(admin, services):
+    for name in "ada (token", "admin (token ci)":
+        answer = admin.submit("/users", name=name, role="editor", password="p" * 12)
+        assert "would pass for a token" in words(answer)
+        with pytest.raises(InvalidError, match="would pass for a token"):
+            services.access.users.admit("https://id.example", "u1", name, Role.EDITOR)

@@ -1,15 +1,19 @@
 """The HTTP server: plain, with TLS, and behind a proxy."""
 
 import contextlib
+import multiprocessing
 import socket
 import threading
+from functools import partial
 from ipaddress import ip_network
 
 import pytest
 import requests
 
 from palisade.errors import PalisadeError
+from palisade.services import Services
 from palisade.services.deployments.reconciler import Reconciler
+from palisade.services.monitoring import apart
 from palisade_console import serving
 
 
@@ -49,6 +53,23 @@ def test_reconciler_and_monitor_work_while_it_serves(services, monkeypatch):
     monkeypatch.setattr(serving.sys, "setswitchinterval", lambda _: None)
     serving.serve(services, "127.0.0.1", 0)
     assert watching == [True]
+
+
+def test_heavy_polling_moves_to_a_process_that_is_replaced_if_it_dies(
+    services, fleet, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(apart, "LIGHT_SECONDS", -1)
+    asker = apart.Apart(services, partial(Services.open, {"PALISADE_DATA_DIR": str(tmp_path)}))
+    others = set(multiprocessing.active_children())
+    fleet.put("paris")  # which only this process knows
+    assert len(asker.statuses(["paris"], rules=False)) == 1
+    with pytest.raises(PalisadeError, match='no gateway is named "paris"'):
+        asker.statuses(["paris"], rules=False)
+    (child,) = set(multiprocessing.active_children()) - others
+    child.kill()
+    with pytest.raises(PalisadeError, match="has ended"):
+        asker.statuses([], rules=False)
+    assert asker.statuses([], rules=False) == []
 
 
 def test_tls_makes_cookies_secure_and_a_silent_client_holds_nobody_up(app, tls, http):

@@ -9,6 +9,7 @@ import click
 from palisade.cli import logs
 from palisade.cli.common import GC_THRESHOLDS, open_store
 
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 _CONSOLE_PORT = 8161
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -49,9 +50,11 @@ def serve(
         raise click.UsageError("--tls-key needs --tls-certificate.")
     tls = (tls_certificate, tls_key or tls_certificate) if tls_certificate else None
     host, port = parse_endpoint(listen, _CONSOLE_PORT)
-    gc.set_threshold(*GC_THRESHOLDS)  # a server does make cycles, and runs for months
+    # A server does make cycles, and runs for months. But each collection stops every page.
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS, *GC_THRESHOLDS[1:])
     logs.start(log_format)
     with open_store() as services:
+        services.monitor.ask_apart(type(services).open)
         palisade_console.serve(services, host, port, tls=tls, proxies=proxies)
 
 

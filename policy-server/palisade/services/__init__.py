@@ -95,7 +95,7 @@ class Services:
         self.database.close()
 
     def gateways(self) -> list[GatewayInfo]:
-        return [gateway.info for gateway in self.store.gateways().values()]
+        return self.store.infos()
 
     def gateway(self, name: str) -> GatewayInfo:
         return self.store.named([name])[0].info
@@ -104,7 +104,7 @@ class Services:
         """Test the connection, and store the gateway only if it works."""
         with self.exclusive():
             gateways.add(self.store, name, endpoint, login)
-            info = self.store.gateways()[name].info
+            info = self.gateway(name)
             self.audit.record("gateway add", name, info.address)
             return info
 

@@ -56,6 +56,6 @@ class Audit:
             for word in printable(text).split()
         ]
         page = select(AuditEntry.at, *columns).where(*wanted).order_by(AuditEntry.id.desc())
-        with self.database.transaction() as session:
+        with self.database.reading() as session:
             total = session.scalar(select(func.count(AuditEntry.id)).where(*wanted)) or 0
             return [Entry(*row) for row in session.execute(page.offset(skip).limit(limit))], total

@@ -11,6 +11,7 @@ from palisade.manifest import Manifest
 from palisade.policy.fields import check_host_name
 from palisade.rows import BINDINGS, ENDPOINTS
 from palisade.services import fleet
+from palisade.services.reports import GatewayInfo
 from palisade.services.store import Enrolled, Store
 from palisade.snmp.agent import Agent, next_serial
 from palisade.snmp.errors import GatewayError
@@ -50,10 +51,10 @@ def add(store: Store, name: str, endpoint: str, login: Login) -> None:
     check_host_name(name)
     host, port = parse_endpoint(endpoint, _SNMP_PORT)
     check_login(login)
-    enrolled = store.gateways()
+    enrolled = {each.name: each for each in store.infos()}
     if name in enrolled:
         raise PalisadeError(
-            f"gateway {quote(name)} was added already, at {enrolled[name].info.address}.\n"
+            f"gateway {quote(name)} was added already, at {enrolled[name].address}.\n"
             "Choose another name, or run `palisade gateway remove` first."
         )
     try:
@@ -106,14 +107,14 @@ def check_login(login: Login) -> None:
 
 
 async def _introduce(
-    host: str, port: int, login: Login, enrolled: Collection[Enrolled]
+    host: str, port: int, login: Login, enrolled: Collection[GatewayInfo]
 ) -> Credentials:
     async with Manager().session(host, port) as session:
         credentials = login.localize(await session.discover())
         for other in enrolled:
-            if other.credentials.engine_id == credentials.engine_id:
+            if other.engine_id == credentials.engine_id.hex():
                 raise GatewayError(
-                    f"it has the same engine ID as {quote(other.name)} ({other.info.address}), so "
+                    f"it has the same engine ID as {quote(other.name)} ({other.address}), so "
                     "it is that gateway, or a clone.\nOn a clone, stop snmpd, remove "
                     "/var/lib/snmp/snmpd.conf, and create the user again."
                 )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from sqlalchemy import bindparam, delete, select, union_all, update
+from sqlalchemy import ColumnElement, Row, bindparam, delete, func, select, union_all, update
 
 from palisade.errors import MissingError, quote, suggest
 from palisade.manifest import Manifest
@@ -15,6 +15,7 @@ from palisade.snmp.session import format_endpoint
 from palisade.snmp.usm import Credentials
 from palisade_db import Database, models
 
+_FEW = 200  # names, that a query may list
 _DEPLOYED = select(models.Deployment.rows, models.Deployment.manifest).filter_by(
     gateway_id=bindparam("id"), digest=bindparam("digest")
 )
@@ -46,18 +47,35 @@ class Store:
 
     def gateways(self) -> dict[str, Enrolled]:
         """All of them, in the order of their names."""
-        query = select(models.Gateway, models.Deployment).outerjoin(models.Deployment)
-        with self.database.transaction() as session:
-            found = [self._enrolled(*row) for row in session.execute(query)]
-        return {gateway.name: gateway for gateway in sorted(found, key=lambda each: each.name)}
+        return self._gateways()
+
+    def infos(self) -> list[GatewayInfo]:
+        """The same, without the work of unsealing their keys."""
+        return [_info(*row) for row in self._rows()]
+
+    def hosts(self) -> dict[str, str]:
+        """Where each gateway is managed, in the order of their names."""
+        with self.database.reading() as session:
+            found = session.execute(select(models.Gateway.name, models.Gateway.host))
+            return dict(sorted(found.all()))
+
+    def in_force(self) -> dict[int, int]:
+        """On how many gateways each revision is."""
+        revision = models.Deployment.revision
+        with self.database.reading() as session:
+            found = session.execute(select(revision, func.count()).group_by(revision))
+            return dict(found.all())
 
     def named(self, names: Iterable[str]) -> list[Enrolled]:
-        gateways = self.gateways()
+        wanted = list(dict.fromkeys(names))
+        is_few = len(wanted) <= _FEW and all(name.isprintable() for name in wanted)
+        gateways = self._gateways(models.Gateway.name.in_(wanted)) if is_few else self._gateways()
         try:
-            return [gateways[name] for name in dict.fromkeys(names)]
+            return [gateways[name] for name in wanted]
         except KeyError as error:
             name = error.args[0]
-            mend = suggest(name, gateways, "`palisade gateway list` shows those that were added.")
+            known = (each.name for each in self.infos())
+            mend = suggest(name, known, "`palisade gateway list` shows those that were added.")
             raise MissingError(f"no gateway is named {quote(name)}.", mend) from None
 
     def add_gateway(self, name: str, host: str, port: int, credentials: Credentials) -> None:
@@ -105,7 +123,7 @@ class Store:
 
     def manifest(self, gateway: Enrolled) -> Manifest:
         query = select(models.Deployment.manifest).filter_by(gateway_id=gateway.id)
-        with self.database.transaction() as session:
+        with self.database.reading() as session:
             blob = session.scalar(query)
         return Manifest() if blob is None else blobs.load_manifest(blob)
 
@@ -141,6 +159,15 @@ class Store:
         with self.database.transaction() as session:
             session.merge(snapshot)
 
+    def _rows(self, *wanted: ColumnElement[bool]) -> list[Row[models.Gateway, models.Deployment]]:
+        query = select(models.Gateway, models.Deployment).outerjoin(models.Deployment)
+        with self.database.reading() as session:
+            rows = session.execute(query.where(*wanted)).all()
+        return sorted(rows, key=lambda row: row[0].name)
+
+    def _gateways(self, *wanted: ColumnElement[bool]) -> dict[str, Enrolled]:
+        return {row[0].name: self._enrolled(*row) for row in self._rows(*wanted)}
+
     def _enrolled(self, row: models.Gateway, deployment: models.Deployment | None) -> Enrolled:
         engine = row.engine_id.hex()
         credentials = Credentials(
@@ -156,16 +183,20 @@ class Store:
             size = len(credentials.auth_key)
             successor = replace(credentials, auth_key=keys[:size], priv_key=keys[size:])
             credentials = replace(credentials, successor=successor)
-        info = GatewayInfo(
-            row.name,
-            format_endpoint(row.host, row.port),
-            row.user_name,
-            engine,
-            deployment.revision if deployment else None,
-            deployment.deployed_at if deployment else None,
-            deployment.trial if deployment else False,
-        )
+        info = _info(row, deployment)
         digest, boots = (deployment.digest, deployment.engine_boots) if deployment else (None, 0)
         return Enrolled(
             row.id, row.host, row.port, credentials, info, digest, row.pending_revision, boots
         )
+
+
+def _info(row: models.Gateway, deployment: models.Deployment | None) -> GatewayInfo:
+    return GatewayInfo(
+        row.name,
+        format_endpoint(row.host, row.port),
+        row.user_name,
+        row.engine_id.hex(),
+        deployment.revision if deployment else None,
+        deployment.deployed_at if deployment else None,
+        deployment.trial if deployment else False,
+    )

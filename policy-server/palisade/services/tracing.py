@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,7 @@ from palisade.analysis.results import Leg, Trace
 from palisade.errors import PalisadeError, quote
 from palisade.policy import reader
 from palisade.policy.model import PolicyFile
+from palisade.services.monitoring import Monitor
 from palisade.services.reports import GatewayStatus, State
 
 if TYPE_CHECKING:
@@ -25,10 +26,24 @@ def latest_policy(services: Services) -> PolicyFile:
 
 def with_live_state(services: Services, trace: Trace) -> Trace:
     """Ask the gateways on the way. One that does not answer, or is not in sync, gets a note."""
-    legs = [leg for hop in trace.hops for leg in (hop.arrives, hop.leaves) if leg]
-    names = {hop.gateway for hop in trace.hops} | {leg.receiver for leg in legs}
+    names = _on_the_way(trace)
     asked = [gateway.name for gateway in services.gateways() if gateway.name in names]
-    statuses = {each.gateway.name: each for each in services.statuses(asked, rules=False)}
+    return _with_statuses(trace, services.statuses(asked, rules=False))
+
+
+def with_readings(monitor: Monitor, trace: Trace) -> Trace:
+    """The same from what the gateways said last, so that nobody waits for them."""
+    readings = map(monitor.reading, sorted(_on_the_way(trace)))
+    return _with_statuses(trace, (each.status for each in readings if each and each.status))
+
+
+def _on_the_way(trace: Trace) -> set[str]:
+    legs = [leg for hop in trace.hops for leg in (hop.arrives, hop.leaves) if leg]
+    return {hop.gateway for hop in trace.hops} | {leg.receiver for leg in legs}
+
+
+def _with_statuses(trace: Trace, heard: Iterable[GatewayStatus]) -> Trace:
+    statuses = {each.gateway.name: each for each in heard}
     notes = [
         f"Gateway {quote(name)} may do otherwise: its state is {quote(status.state)}."
         for name, status in statuses.items()

@@ -111,7 +111,7 @@ def deployment(number: int) -> ResponseReturnValue:
 def history() -> ResponseReturnValue:
     revisions = services().revisions()
     found = search(revisions, lambda each: (str(each.number), each.author, each.message))
-    enforced = Counter(each.revision for each in services().gateways())
+    enforced = services().store.in_force()
     return render_template(
         "editor/history.html", latest=len(revisions), page=paginate(found), enforced=enforced
     )

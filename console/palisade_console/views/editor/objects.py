@@ -115,8 +115,6 @@ def _form_page(form: Form) -> ResponseReturnValue:
         form=form,
         about=PAGES[form.section],
         users=paginate(view.used_by(form.item.ref) if form.item else []),
-        enrolled=[each.name for each in services().gateways()]
-        if form.section is Section.GATEWAYS
-        else [],
+        enrolled=list(services().store.hosts()) if form.section is Section.GATEWAYS else [],
     )
     return html, form.status

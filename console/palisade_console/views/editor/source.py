@@ -79,12 +79,18 @@ def import_() -> ResponseReturnValue:
         else:
             drafts.absorb(data, name)
     except PolicyError as error:
-        return _import_page(problems=error.problems, data=data), HTTPStatus.UNPROCESSABLE_ENTITY
+        return _import_page(problems=error.problems), HTTPStatus.UNPROCESSABLE_ENTITY
     except InvalidError as error:
-        return _import_page(error=error, data=data), HTTPStatus.UNPROCESSABLE_ENTITY
+        return _import_page(error=error), HTTPStatus.UNPROCESSABLE_ENTITY
     return see_other(url_for("changes.review"), "The file is imported into the draft.")
 
 
-def _import_page(data: bytes = b"", **shown: object) -> str:
-    text = data.decode(errors="replace") if b"\0" not in data else ""
-    return render_template("editor/import.html", view=services().drafts.view(), text=text, **shown)
+def _import_page(**shown: object) -> str:
+    """It gives back what was typed, but no upload: a swanctl.conf may hold secrets.
+
+    The version stays the one first seen, until the user has been told of a later one.
+    """
+    view = services().drafts.view()
+    told = isinstance(shown.get("error"), ConflictError)
+    version = (not told and request.form.get("version")) or view.status.version
+    return render_template("editor/import.html", view=view, version=version, **shown)

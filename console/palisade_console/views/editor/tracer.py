@@ -8,6 +8,7 @@ from flask.typing import ResponseReturnValue
 from palisade.editing.outline import Section
 from palisade.errors import PalisadeError
 from palisade.services.access import Role
+from palisade.services.tracing import with_readings
 from palisade_console.context import services
 from palisade_console.guard import requires
 from palisade_console.views.editor.fields import FIELDS
@@ -34,6 +35,8 @@ def index() -> ResponseReturnValue:
             trace = drafts.trace(*asked, deployed=deployed, **details)
     except PalisadeError as refusal:
         error = refusal
+    if trace and (deployed or not status.edited):
+        trace = with_readings(services().monitor, trace)
     page = render_template(
         "editor/tracer.html",
         status=status,

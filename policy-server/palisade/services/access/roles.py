@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+TOKEN_MARK = "(token"
+"""In an actor's name, it parts a token's owner from the token. So no user's name may hold it."""
+
 
 class Role(StrEnum):
     """Each may do all that the one before it may."""
@@ -68,4 +71,9 @@ class Identity:
     @property
     def actor(self) -> str:
         """The name for the audit log."""
-        return f"{self.name} (token {self.token})" if self.token else self.name
+        return f"{self.name} {TOKEN_MARK} {self.token})" if self.token else self.name
+
+
+def person_of(actor: str) -> str:
+    """The user behind `Identity.actor`."""
+    return actor.partition(f" {TOKEN_MARK} ")[0]

@@ -56,7 +56,7 @@ class Sessions:
             .join(SignIn)
             .where(SignIn.digest == digest(key), SignIn.expires_at > now())
         )
-        with self._database.transaction() as session:
+        with self._database.reading() as session:
             found = session.execute(query).first()
         return Identity(found.name, Role(found.role)) if found else None
 

@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 
 from palisade.errors import InvalidError, PalisadeError, quote
 from palisade.services.access.names import checked_name, composed, find_user, named_user
-from palisade.services.access.roles import Role
+from palisade.services.access.roles import TOKEN_MARK, Role
 from palisade.services.audit import Audit
 from palisade_db.models.access import SignIn, User
 
@@ -55,7 +55,7 @@ class Users:
 
     def add(self, name: str, role: Role, password: str, *, first: bool = False) -> UserInfo:
         """With `first`, only while there is no other user."""
-        user = User(name=checked_name(name), role=role, password_hash=_new_hash(password))
+        user = User(name=_user_name(name), role=role, password_hash=_new_hash(password))
         with self._changing() as session:
             if first and _any(session):
                 raise SignInError("the administrator was created already.\nSign in.")
@@ -131,7 +131,7 @@ class Users:
     def _add_outsider(
         self, session: Session, issuer: str, subject: str, name: str, role: Role
     ) -> User:
-        name = checked_name(name)
+        name = _user_name(name)
         if find_user(session, name):
             raise SignInError(
                 f"another account is named {quote(name)}.\nAsk an administrator to remove it."
@@ -145,6 +145,14 @@ class Users:
     def _changing(self) -> Iterator[Session]:
         with self._database.lock("users"), self._database.transaction() as session:
             yield session
+
+
+def _user_name(name: str) -> str:
+    if TOKEN_MARK in name:
+        raise InvalidError(
+            f"{quote(name)} would pass for a token.", f"Give a name without {quote(TOKEN_MARK)}."
+        )
+    return checked_name(name)
 
 
 def _info(user: User) -> UserInfo:

@@ -94,7 +94,7 @@ def tally(database: Database) -> dict[DeploymentState, int]:
 
 
 def latest_state(database: Database) -> str | None:
-    with database.transaction() as session:
+    with database.reading() as session:
         return session.scalar(select(Run.state).filter_by(id=_LATEST))
 
 
@@ -105,14 +105,14 @@ def setbacks(database: Database) -> dict[str, str]:
         .join(Progress)
         .where(Progress.run_id == _LATEST, Progress.phase.not_in([*UNDER_WAY, Phase.DONE]))
     )
-    with database.transaction() as session:
+    with database.reading() as session:
         return {name: f"{phase.title()}: {why}" for name, phase, why in session.execute(query)}
 
 
 def _read(database: Database, query: Select[Run]) -> list[Entry]:
     gateways = defaultdict(list)
     columns = Progress.phase, Progress.detail, Progress.wave, Progress.rows
-    with database.transaction() as session:
+    with database.reading() as session:
         runs = session.scalars(query).all()
         for number, name, phase, detail, wave, rows in session.execute(
             select(Progress.run_id, models.Gateway.name, *columns)

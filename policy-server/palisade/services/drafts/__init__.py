@@ -34,6 +34,10 @@ class Drafts(Edits):
     reviewer: Reviewer
     services: "Services"
 
+    def read_ahead(self) -> None:
+        """For a server: after its start, and after a request that may have changed the draft."""
+        self.reviewer.read_ahead(self.storage.load)
+
     def checks(self, patience: float = PATIENCE) -> Checks | None:
         """None while they are being made, if that takes more than `patience` seconds."""
         return self.reviewer.checks(self.storage.load().text, patience)
@@ -70,7 +74,7 @@ class Drafts(Edits):
     def sites(self) -> list[Site]:
         """The enrolled gateways, with what is known of each, to be the ends of a tunnel."""
         outline = self.storage.load().text.outline
-        hosts = {name: gateway.host for name, gateway in self.services.store.gateways().items()}
+        hosts = self.services.store.hosts()
         return [site_of(outline, name, host) for name, host in hosts.items()]
 
     def require_approval(self, required: bool) -> None:

@@ -8,6 +8,7 @@ from palisade.editing import changes, items, lines, recipes
 from palisade.editing.outline import Outline, Ref, Section
 from palisade.errors import ConflictError, InvalidError, StaleError, count, quote
 from palisade.policy import reader
+from palisade.services.access.roles import person_of
 from palisade.services.audit import Audit
 from palisade.services.drafts.browsing import View
 from palisade.services.drafts.storage import State, Storage
@@ -26,7 +27,7 @@ class Edits:
     @property
     def person(self) -> str:
         """Who acts. A token counts as its owner, or one person could pass for two."""
-        return self.audit.actor.partition(" (token ")[0]
+        return person_of(self.audit.actor)
 
     def view(self) -> View:
         return View(self.storage.load())

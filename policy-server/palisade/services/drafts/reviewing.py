@@ -48,6 +48,16 @@ class Reviewer:
         self._differences = Background(lambda: Difference((), (), _FAILURE_TEXT))
         self._effects = Background(lambda: Effects(VerdictDiff(), (), _FAILURE_TEXT))
         self._plans = Background(lambda: Plan(datetime.now(UTC), None, _FAILURE_TEXT))
+        self._readings = Background(lambda: None)
+
+    def read_ahead(self, load: Callable[[], State]) -> None:
+        """Reads the draft in the background, so that no search or trace has to."""
+
+        def read() -> None:
+            state = load()
+            state.text.read_ahead(state.base)
+
+        self._readings.ask(object(), read)
 
     def checks(self, text: Text, patience: float) -> Checks | None:
         future = self._ask_checks(text)

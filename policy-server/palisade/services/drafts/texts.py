@@ -4,6 +4,7 @@ import hashlib
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from functools import cached_property
 from typing import Generic, TypeVar
 
@@ -57,6 +58,13 @@ class Text:
         if isinstance(self._file, PolicyError):
             raise PolicyError(self._file.problems)
         return self._file
+
+    def read_ahead(self, base: "Text") -> None:
+        """Works out now what pages would otherwise wait for."""
+        self.changes_since(base)
+        _ = self.uses
+        with suppress(PolicyError):
+            self.file()
 
     def changes_since(self, base: "Text") -> list[changes.Change]:
         return self._changes.get(base.digest, lambda: changes.between(base.outline, self.outline))

@@ -64,7 +64,7 @@ class History:
             Traffic.step == span.step,
             Traffic.start >= starts[0],
         )
-        with self._database.transaction() as session:
+        with self._database.reading() as session:
             rows = {(name, start): Amount(*rest) for name, start, *rest in session.execute(query)}
 
         def sample(start: int) -> Sample:
@@ -98,7 +98,7 @@ class History:
         if severities:
             wanted.append(EventEntry.severity.in_(severities))
         page = select(EventEntry).where(*wanted).order_by(EventEntry.id.desc())
-        with self._database.transaction() as session:
+        with self._database.reading() as session:
             total = session.scalar(select(func.count()).select_from(EventEntry).where(*wanted))
             return [
                 _event(row) for row in session.scalars(page.offset(skip).limit(limit))

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Protocol, Self
@@ -11,6 +11,7 @@ from palisade.errors import PalisadeError
 from palisade.services.certificates.service import CertificateInfo
 from palisade.services.key_care import KeyCare
 from palisade.services.monitoring import events
+from palisade.services.monitoring.apart import Apart, Asker
 from palisade.services.monitoring.history import History
 from palisade.services.monitoring.hits import Hits, RuleKey
 from palisade.services.monitoring.meter import Meter
@@ -30,13 +31,11 @@ _PAUSES_BETWEEN_SAVES = 5
 _PAUSES_BETWEEN_PRUNINGS = 200
 
 
-class Fleet(Protocol):
+class Fleet(Asker, Protocol):
     @property
     def keys(self) -> KeyCare: ...
 
     def gateways(self) -> list[GatewayInfo]: ...
-
-    def statuses(self, names: Iterable[str], *, rules: bool) -> list[GatewayStatus]: ...
 
 
 class Monitor:
@@ -45,6 +44,7 @@ class Monitor:
 
     def __init__(self, fleet: Fleet, history: History) -> None:
         self._fleet, self._history = fleet, history
+        self._asker: Asker = fleet
         self._lock = threading.Lock()
         self._readings: dict[str, Reading] = {}
         self._watched_until: dict[str, float] = {}
@@ -53,6 +53,10 @@ class Monitor:
         self._paired: tuple[object, list[Tunnel]] = None, []
         self._certificates: Mapping[str, CertificateInfo] = {}
         self._pollers: dict[str, Poller] = {}
+
+    def ask_apart(self, reopen: Callable[[], Asker]) -> None:
+        """Moves heavy polling to other processes, in which `reopen` opens the same store."""
+        self._asker = Apart(self._fleet, reopen)
 
     def __enter__(self) -> Self:
         self.list_gateways()
@@ -178,7 +182,7 @@ class Monitor:
         asked_at = now()
         happened: list[events.Event] = []
         try:
-            statuses = self._fleet.statuses(names, rules=rules)
+            statuses = self._asker.statuses(names, rules=rules)
         except PalisadeError:
             self.list_gateways()
             if self._readings.keys() >= set(names):
