@@ -66,6 +66,7 @@ class Outline:
         self.text = document.text
         self._stamps: dict[Ref, str] = {}
         self._items: dict[tuple[Section, str], dict[str, Value]] = {}
+        self._searchable: dict[tuple[Section, str], dict[str, str]] = {}
 
     @classmethod
     def of(cls, text: str) -> "Outline":
@@ -84,6 +85,15 @@ class Outline:
                 items = {str(rule["name"]): rule for rule in found if isinstance(rule, dict)}
             self._items[section, policy] = items
         return self._items[section, policy]
+
+    def searchable(self, section: Section, policy: str = "") -> Mapping[str, str]:
+        """Each item's name and words, with their case folded."""
+        if (section, policy) not in self._searchable:
+            self._searchable[section, policy] = {
+                name: " ".join([name, *words(value)]).casefold()
+                for name, value in self.items(section, policy).items()
+            }
+        return self._searchable[section, policy]
 
     def lists(self) -> Iterator[tuple[Section, str]]:
         """Each section, and the rules of each policy."""

@@ -52,7 +52,8 @@ class View:
         found = list(values)
         for word in search.casefold().split():
             covering = self._covering(policy, word) if section is Section.RULES else ()
-            found = [name for name in found if name in covering or _says(name, values[name], word)]
+            said = self.state.text.outline.searchable(section, policy)
+            found = [name for name in found if name in covering or word in said[name]]
         if around in found:
             skip = found.index(around) // limit * limit
         elif skip >= len(found):
@@ -136,10 +137,3 @@ class View:
             for side in (rule.source, rule.destination)
             if side.text != "any" and address in side.addresses
         }
-
-
-def _says(name: str, value: Value, word: str) -> bool:
-    # The first test is a quick way to rule most items out.
-    return word in name.casefold() or (
-        word in str(value).casefold() and word in " ".join(outline.words(value)).casefold()
-    )

@@ -63,6 +63,8 @@ class Text:
         """Works out now what pages would otherwise wait for."""
         self.changes_since(base)
         _ = self.uses
+        for each in self.outline.lists():
+            self.outline.searchable(*each)
         with suppress(PolicyError):
             self.file()
 
