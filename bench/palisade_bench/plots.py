@@ -10,7 +10,7 @@ from palisade_bench.results import Measure, Point
 WIDTH = 460  # as in the template
 _MARGIN = 22
 _CURVE_LEFT, _CURVE_HEIGHT = 54, 190
-_BAR, _BAR_GAP, _CHARACTER, _LONGEST_NAME = 9, 8, 6, 40
+_BAR, _BAR_GAP, _CHARACTER, _LONGEST_NAME = 9, 8, 6.6, 36
 _QUANTITIES = {"MB": "Memory", "Mbit/s": "Throughput"} | dict.fromkeys(["s", "ms", "µs"], "Time")
 _WIDEST_LINEAR = 30  # values that are further apart get a logarithmic axis
 
@@ -67,6 +67,7 @@ Placed = Sequence[tuple[Point, Measure]]
 
 def lay_out(measures: Sequence[Measure]) -> list[Plot]:
     """Where no measure has a place, those of one unit are compared with each other."""
+    order = list(dict.fromkeys(["", *(each.point.series for each in measures if each.point)]))
     measures = [each for each in measures if each.samples]
     placed = [(each.point, each) for each in measures if each.point] or [
         (Point(_QUANTITIES.get(each.unit, ""), "", each.title), each)
@@ -77,18 +78,23 @@ def lay_out(measures: Sequence[Measure]) -> list[Plot]:
     for point, measure in placed:
         groups[point.plot, measure.unit, isinstance(point.x, int)].append((point, measure))
     return [
-        (_curves if numeric else _bars)(title, unit, group)
+        (_curves if numeric else _bars)(title, unit, group, order)
         for (title, unit, numeric), group in groups.items()
         if len(group) > 1
     ]
 
 
-def _curves(title: str, unit: str, placed: Placed) -> Plot:
+def _no_marks(placed: Placed, order: list[str]) -> dict[str, list[Mark]]:
+    """In the experiment's order, so that a series has the same colour in each of its plots."""
+    return {name: [] for name in sorted({point.series for point, _ in placed}, key=order.index)}
+
+
+def _curves(title: str, unit: str, placed: Placed, order: list[str]) -> Plot:
     left, top, right, bottom = _CURVE_LEFT, 10, WIDTH - _MARGIN, _CURVE_HEIGHT
     samples = [sample for _, measure in placed for sample in measure.samples]
     across = _Scale((int(point.x) for point, _ in placed), left, right, log=True)
     up = _Scale(samples, bottom, top, log=max(samples) > _WIDEST_LINEAR * min(samples))
-    series = defaultdict(list)
+    series = _no_marks(placed, order)
     for point, each in placed:
         low, high = up(min(each.samples)), up(max(each.samples))
         series[point.series].append(Mark(across(int(point.x)), up(each.median), low, high, each))
@@ -96,11 +102,11 @@ def _curves(title: str, unit: str, placed: Placed) -> Plot:
     return Plot(title, unit, axis, (left, top, right, bottom), across.ticks, up.ticks, series)
 
 
-def _bars(title: str, unit: str, placed: Placed) -> Plot:
+def _bars(title: str, unit: str, placed: Placed, order: list[str]) -> Plot:
     names = list(dict.fromkeys(str(point.x) for point, _ in placed))
-    series: dict[str, list[Mark]] = {point.series: [] for point, _ in placed}
+    series = _no_marks(placed, order)
     labels = [name[: _LONGEST_NAME - 1] + "…" if name[_LONGEST_NAME:] else name for name in names]
-    left, top, right = _CHARACTER * max(map(len, labels)) + 12, 4, WIDTH - _MARGIN
+    left, top, right = round(_CHARACTER * max(map(len, labels))) + 16, 4, WIDTH - _MARGIN
     pitch = _BAR * len(series) + _BAR_GAP
     across = _Scale((max(measure.samples) for _, measure in placed), left, right, log=False)
     for point, each in placed:

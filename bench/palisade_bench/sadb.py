@@ -96,13 +96,13 @@ def _beside(
     measures = [
         Measure(
             f"sadb.{key}.{_KEYS[name]}.{others}",
-            f"{plot} {beside}, {name}",
+            f"{plot}, {others:,} others, {name}",
             unit,
             samples,
             point=Point(plot, name, others, AXIS),
         )
         for key, plot, unit, found in (
-            ("insert", "Installing a tunnel", "s", times),
+            ("insert", "Installing all SAs", "s", times),
             ("rate", "A tunnel's throughput", "Mbit/s", rates),
         )
         for name, samples in found.items()
