@@ -80,6 +80,11 @@ def test_a_list_of_networks_in_each_layout(text):
     assert listed(text)["networks"] == {"lab": ["10.1.0.0/24", "10.2.0.0/24"]}
 
 
+def test_a_gateways_address_may_be_dynamic():
+    text = "gateway,address,networks\nnice,Dynamic,10.4.0.0/24"
+    assert listed(text)["gateways"]["nice"]["address"] == "dynamic"
+
+
 def test_what_is_not_read_is_reported_and_not_shown():
     text = "name,address,Password\nparis,192.0.2.1,hunter2\nTotal: 1,,"
     result = inventory.translate(Source("given", text))
@@ -121,6 +126,9 @@ def test_hostile_names_stay_names():
         ("oslo,192.0.2.300,,", "not an IP address"),
         ("oslo,192.0.2.2,10.2.0.1/24,", "host bits"),
         ("paris,192.0.2.9,,", "line 2 gives this name another address"),
+        ("oslo,192.0.2.2,10.2.0.0 0.0.0.255,", "could be a mask"),
+        ("oslo,192.0.2.2,0.0.0.0 0.0.0.0,", "could be a mask"),
+        ("oslo,192.0.2.2,10.2.0.9 255.255.255.255,", "could be a mask"),
         (",192.0.2.2,,", "no name"),
         ("any,192.0.2.2,,", "meaning of its own"),
         ("oslo,192.0.2.2,10.2.0.0/24,10.3.0.0/24,site", "5 cells"),

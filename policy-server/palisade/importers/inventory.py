@@ -34,6 +34,12 @@ _BETWEEN_ITEMS = re.compile(r"[,;|\s]+")
 _JOINT = re.compile(r" ?([-/]) ?")
 _DOTTED_MASK = re.compile(r" (?=255(\.\d+){3}(?!\S))(?!255\.255\.255\.255)")
 
+# After an address and a space, these could be its mask, or a wildcard mask, or a second address.
+_UNCLEAR_MASK = re.compile(
+    r"(?<![\d./-])\d+(\.\d+){3} +"
+    r"(?P<mask>0(\.\d+){3}|(128|192|224|240|248|252|254)(\.0){3}|255(\.255){3})(?![\d./-])"
+)
+
 
 @dataclass
 class _Entry:
@@ -125,7 +131,8 @@ def _name(cells: list[str]) -> str:
 def _add(entry: _Entry, row: dict[str, list[str]]) -> None:
     for column in "address", "public_address":
         for cell in row.get(column, ()):
-            address = format_address(parse_address(cell))
+            dynamic = cell.lower() == "dynamic"
+            address = cell.lower() if dynamic else format_address(parse_address(cell))
             if entry.addresses.setdefault(column, address) != address:
                 raise InvalidError(
                     f"line {entry.place.line} gives this name another {column}.",
@@ -138,6 +145,11 @@ def _add(entry: _Entry, row: dict[str, list[str]]) -> None:
 def _network_texts(row: dict[str, list[str]]) -> list[str]:
     texts = []
     for cell in row.get("networks", ()):
+        if found := _UNCLEAR_MASK.search(cell):
+            raise InvalidError(
+                f"{found['mask']} could be a mask, or a second address.",
+                "Write a prefix such as 10.1.0.0/24, or put a comma between two addresses.",
+            )
         spaced = _BETWEEN_ITEMS.sub(" ", cell.replace("\N{EN DASH}", "-"))
         texts += _DOTTED_MASK.sub("/", _JOINT.sub(r"\1", spaced)).split()
     masks, firsts, lasts = (row.get(column, []) for column in ("mask", "first", "last"))

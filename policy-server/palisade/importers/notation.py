@@ -65,7 +65,9 @@ def parse_network(text: str) -> Span:
             f"{quote(text)} has no valid prefix length.", f"Give one from 0 to {width}."
         )
     if hosts & (hosts + 1):
-        raise InvalidError(f"the mask of {quote(text)} has holes.", "Write it as several prefixes.")
+        raise InvalidError(
+            f"the mask of {quote(text)} has holes.", "Write it as prefixes, such as 10.1.0.0/24."
+        )
     return Span(address & ~hosts, address | hosts)
 
 
