@@ -243,3 +243,11 @@ def test_only_an_external_peers_keys_are_revealed_and_that_is_recorded(
     serial = f"{signed.serial_number:X}"
     palisade("certificate", "revoke", "partner", "--serial", serial, "--no-deploy")
     assert [each["validity"] for each in listed(palisade)] == ["revoked"]
+
+    palisade("gateway", "remove", "paris")
+    palisade(*ask("berlin"))
+    palisade.add(paris, "berlin")
+    renew = "certificate", "renew", "berlin", "--no-deploy"
+    assert 'the peer "partner" has its name' in palisade(*renew, status=1).output
+    palisade("certificate", "revoke", "partner", "--no-deploy")
+    palisade(*renew)

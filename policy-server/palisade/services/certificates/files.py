@@ -63,6 +63,10 @@ def request(content: bytes) -> x509.CertificateSigningRequest:
     return found
 
 
+def has_name(item: x509.Certificate | x509.CertificateSigningRequest, dns_name: str) -> bool:
+    return dns_name in map(str.lower, alternative_names(item).get_values_for_type(x509.DNSName))
+
+
 def alternative_names(
     holder: x509.Certificate | x509.CertificateSigningRequest,
 ) -> x509.SubjectAlternativeName:

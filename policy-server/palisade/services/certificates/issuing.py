@@ -7,7 +7,7 @@ from cryptography import x509
 
 from palisade import mib
 from palisade.compiler.certificates import certificate_identity
-from palisade.errors import InvalidError
+from palisade.errors import InvalidError, quote
 from palisade.policy.model import Auth, Gateway, PolicyFile
 from palisade.policy.routes import tunnels_of
 from palisade.rows import NAME_PREFIX, Change, Key, is_ours
@@ -64,6 +64,7 @@ async def make_key(gateway: Enrolled, agent: Agent) -> tuple[str, x509.Certifica
 
 async def issue(store: Store, audit: Audit, gateway: Enrolled, agent: Agent) -> Certificate:
     """Of the request only the key is believed, so no gateway can get another's name."""
+    _check_unclaimed(store, gateway)
     key_name, request = await make_key(gateway, agent)
     authority, name = records.ensure_built_in(store), _identity(gateway)
     signer = records.signer_of(store.vault, authority)
@@ -72,6 +73,18 @@ async def issue(store: Store, audit: Audit, gateway: Enrolled, agent: Agent) -> 
         record = records.add(session, authority, certificate, gateway, key_name)
         audit.record("certificate issue", gateway.name, f"serial {record.serial}", within=session)
     return record
+
+
+def _check_unclaimed(store: Store, gateway: Enrolled) -> None:
+    """A peer's request may have asked for the name before there was such a gateway."""
+    with store.database.transaction() as session:
+        for record in records.of_peers(session):
+            certificate = x509.load_der_x509_certificate(record.content)
+            if record.holder != gateway.name and files.has_name(certificate, _identity(gateway)):
+                raise GatewayError(
+                    f"the certificate of the peer {quote(record.holder)} has its name.\n"
+                    f"Revoke serial {record.serial}, or give the gateway another name."
+                )
 
 
 async def ensure(store: Store, gateway: Enrolled, agent: Agent) -> Certificate:

@@ -1,5 +1,6 @@
 """The CAs and certificates in the store. Each function works within the caller's transaction."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from cryptography import x509
@@ -12,6 +13,7 @@ from sqlalchemy.orm import Session
 from palisade.services.certificates.authority import Signer
 from palisade.services.store import Enrolled, Store
 from palisade.services.vault import Vault
+from palisade_db.models.base import now
 from palisade_db.models.keys import Authority, Certificate
 
 _CA_KEY = "key of the CA"
@@ -87,6 +89,12 @@ def newest(session: Session, gateway: Enrolled | None = None) -> dict[int | None
         last = last.where(Certificate.gateway_id == gateway.id)
     query = select(Certificate).where(Certificate.id.in_(last.group_by(Certificate.gateway_id)))
     return {record.gateway_id: record for record in session.scalars(query)}
+
+
+def of_peers(session: Session) -> Sequence[Certificate]:
+    """Those that were signed for a key that no gateway made, and are still valid."""
+    query = select(Certificate).filter_by(gateway_id=None, key_name=None, revoked_at=None)
+    return session.scalars(query.where(Certificate.expires_at > now())).all()
 
 
 def is_old(record: Certificate, moment: datetime) -> bool:

@@ -169,9 +169,8 @@ class Certificates:
         with _about(source):
             request = files.request(content)
             names = files.alternative_names(request)
-            claimed = {name.lower() for name in names.get_values_for_type(x509.DNSName)}
             for name in gateways:
-                if certificate_identity(name) in claimed:
+                if files.has_name(request, certificate_identity(name)):
                     raise InvalidError(
                         f"the request asks for the name of the gateway {quote(name)}.",
                         "Have the peer make one with its own name.",
@@ -261,8 +260,7 @@ def _for_gateway(
         )
     certificate, key_name = fitting[0]
     identity = certificate_identity(gateway.name)
-    names = files.alternative_names(certificate).get_values_for_type(x509.DNSName)
-    if identity not in map(str.lower, names):
+    if not files.has_name(certificate, identity):
         raise InvalidError(
             f"the certificate lacks the alternative name DNS:{identity}, by which peers know it.",
             "Have the CA keep the request's subjectAltName.",
