@@ -32,6 +32,7 @@ def four_sites(lab):
 def fleet(palisade, four_sites, monkeypatch):
     """Four gateways without IPsec, in a new store. They keep the rows of the test before."""
     monkeypatch.setattr("palisade.snmp.agent._BUSY", (1.0,))  # give up on a silent one sooner
+    monkeypatch.setattr("palisade.services.deployments.options._ANSWER_SECONDS", 0)
     with ExitStack() as stack:
         paths = {name: stack.enter_context(LossyPath(four_sites[name])) for name in FOUR}
         for name, path in paths.items():

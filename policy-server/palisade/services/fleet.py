@@ -24,15 +24,19 @@ class Visitor:
     def __init__(self) -> None:
         self._manager = Manager()
         self._calling = asyncio.Semaphore(_CALLING)
+        self._calling_urgently = asyncio.Semaphore(_CALLING)
         self._working = asyncio.Semaphore(_WORKING)
 
     @asynccontextmanager
-    async def at(self, gateway: Enrolled, *, idle: bool = False) -> AsyncIterator[Agent]:
-        """An `idle` job mostly waits, and takes no place at work."""
+    async def at(
+        self, gateway: Enrolled, *, urgent: bool = False, patience: float = 0.0
+    ) -> AsyncIterator[Agent]:
+        """An `urgent` job is light and runs against a timer, so it queues behind no other kind."""
+        address = gateway.host, gateway.port
         async with (
-            self._calling,
-            connect(self._manager, gateway.host, gateway.port, gateway.credentials) as agent,
-            nullcontext() if idle else self._working,
+            self._calling_urgently if urgent else self._calling,
+            connect(self._manager, *address, gateway.credentials, patience) as agent,
+            nullcontext() if urgent else self._working,
         ):
             yield agent
 

@@ -2,18 +2,25 @@
 
 import asyncio
 import secrets
+import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from itertools import cycle
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from palisade import mib
 from palisade.errors import printable
 from palisade.rows import BINDING_COLUMNS, BINDINGS, WEAK_ALGORITHMS, Key, Row, Rows
 from palisade.snmp import codec, varbinds
 from palisade.snmp.codec import VarBind
-from palisade.snmp.errors import AgentAbsentError, CredentialsError, GatewayError, MalformedError
+from palisade.snmp.errors import (
+    AgentAbsentError,
+    CredentialsError,
+    GatewayError,
+    MalformedError,
+    UnreachableError,
+)
 from palisade.snmp.key_change import sign_in
 from palisade.snmp.session import PATIENCE, Manager, Response, Session
 from palisade.snmp.usm import Credentials
@@ -30,6 +37,10 @@ _AFTERMATH = ("palisadeChangeSerial", "palisadeChangeTag", "palisadeLastError")
 _BUSY = (1.0, 1.0, 2.0, 2.0, 4.0, 5.0, 5.0)  # snmpd answers nothing while a SET is in progress
 _TYPICAL_VARBIND = 50
 _MAX_ROWS = 2_000_000
+_PAUSE = 0.25  # before asking again for an agent that is absent
+_WITHOUT_AGENT = ("genErr", "notWritable", "noCreation")  # what snmpd then makes of a SET
+
+T = TypeVar("T")
 
 
 def next_serial(serial: int) -> int:
@@ -63,11 +74,12 @@ class Head(NamedTuple):
 
 @asynccontextmanager
 async def connect(
-    manager: Manager, host: str, port: int, credentials: Credentials
+    manager: Manager, host: str, port: int, credentials: Credentials, patience: float = 0.0
 ) -> AsyncIterator["Agent"]:
+    """Whatever finds snmpd or the agent absent is tried again, for `patience` seconds."""
     async with manager.session(host, port) as session:
         known = manager.knows(credentials.engine_id)
-        engine_id = credentials.engine_id if known else await session.discover()
+        engine_id = credentials.engine_id if known else await _persist(session.discover, patience)
         if engine_id != credentials.engine_id:
             raise CredentialsError(
                 f"snmpd at {session.endpoint} has the engine ID {engine_id.hex()}, but this "
@@ -75,18 +87,30 @@ async def connect(
                 "If it was reinstalled, run `palisade gateway remove`, and add it again."
             )
         await sign_in(session, credentials)
-        yield Agent(session)
+        yield Agent(session, patience)
+
+
+async def _persist(attempt: Callable[[], Awaitable[T]], seconds: float) -> T:
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            return await attempt()
+        except (UnreachableError, AgentAbsentError):
+            if time.monotonic() >= deadline:
+                raise
+        await asyncio.sleep(_PAUSE)
 
 
 class Agent:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, patience: float = 0.0) -> None:
         self.pdu_size = LARGEST_PDU
         self.pdus_sent = 0
         self.steady = True  # no SET has gone wrong, so it may pay to have two in flight
         self._session = session
+        self._patience = patience
         self._author = secrets.token_bytes(8)
         self._losses = 0
-        self._has_answered = False
+        self._has_answered = patience > 0  # only one that has is worth waiting for
 
     @property
     def session(self) -> Session:
@@ -108,11 +132,10 @@ class Agent:
     ) -> Row:
         """The values of scalars, all of one moment. An older agent may lack the `optional`."""
         required, names = len(names), (*names, *optional)
-        found = await self._read(codec.GET, [OIDS[name] + SCALAR_INDEX for name in names], waits)
+        oids = [OIDS[name] + SCALAR_INDEX for name in names]
+        found = await self._read(codec.GET, oids, waits, required=required)
         if len(found) != len(names):
             raise MalformedError("it has the wrong number of varbinds")
-        if any(varbind.tag >= codec.NO_SUCH_OBJECT for varbind in found[:required]):
-            raise self._absent()
         return {
             name: varbinds.decode_value(mib.OBJECTS[name], varbind)
             for name, varbind in zip(names, found, strict=True)
@@ -214,8 +237,9 @@ class Agent:
                 raise OvertakenError(by_us=ours and (last_tag < tag or response is None))
             if shrunk:
                 raise ShrunkError
-            # With a neighbour in flight, the refusal or its reason may be due to that one.
-            if response and (attempt or not (behind or self.pdus_sent > number)):
+            # The refusal may be due to a neighbour in flight, or to an agent that is back by now.
+            crowded = behind or self.pdus_sent > number
+            if response and (attempt or not (crowded or response.status in _WITHOUT_AGENT)):
                 raise self._refusal(response, reason)
         raise GatewayError(
             f"snmpd at {self._session.endpoint} answers reads, but no SET.\n"
@@ -267,18 +291,31 @@ class Agent:
         return await self._read(codec.GET_BULK, oids, PATIENCE, fitting())
 
     async def _read(
-        self, kind: int, oids: list[bytes], waits: Sequence[float] = PATIENCE, repetitions: int = 0
+        self,
+        kind: int,
+        oids: list[bytes],
+        waits: Sequence[float] = PATIENCE,
+        repetitions: int = 0,
+        required: int = 0,
     ) -> list[VarBind]:
+        """Unless the first `required` have values, the agent is absent."""
         request = b"".join(map(codec.encode_varbind, oids))
-        response = await self._session.request(kind, request, waits, repetitions=repetitions)
-        if response is None:
-            raise await self._diagnose_silence()
-        self._has_answered = True
-        if response.status == "genErr":
-            raise self._absent()
-        if response.status != "noError":
-            raise self._refusal(response, "")
-        return self._decode(response)
+
+        async def attempt() -> list[VarBind]:
+            response = await self._session.request(kind, request, waits, repetitions=repetitions)
+            if response is None:
+                raise await self._diagnose_silence()
+            self._has_answered = True
+            if response.status == "genErr":
+                raise self._absent()
+            if response.status != "noError":
+                raise self._refusal(response, "")
+            found = self._decode(response)
+            if any(varbind.tag >= codec.NO_SUCH_OBJECT for varbind in found[:required]):
+                raise self._absent()
+            return found
+
+        return await _persist(attempt, self._patience)
 
     @staticmethod
     def _decode(response: Response) -> list[VarBind]:

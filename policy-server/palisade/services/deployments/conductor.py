@@ -35,8 +35,9 @@ class Conductor:
         self._staging = set(due)
         self._news = asyncio.Event()
         self._wave = max((each.wave for each in journal.gateways.values()), default=0)
-        # Later passes, which catch gateways up or mend them, follow a revision that has been tried.
-        self._may_halt = journal.is_first_pass
+        # A later pass, which catches gateways up or mends them, halts only an untried revision.
+        catches_up = any(journal.gateways[name].phase in POSTPONED for name in due)
+        self._may_halt = journal.is_first_pass or (catches_up and not self._switched())
         self._culprits: list[str] = []  # those that failed their check
         self._cohorts = Cohorts(journal.gateways)
         for name in sorted(journal.gateways.keys() - due):
@@ -73,7 +74,7 @@ class Conductor:
         else:
             self._ties[name] = result.ties
             self._journal.note(name, phase=Phase.STAGED, detail="")
-            self._cohorts.stage(name, [] if self._options.force else [t.peer for t in result.ties])
+            self._cohorts.stage(name, self._peers(name))
         self._staging.remove(name)
         self._news.set()
 
@@ -96,10 +97,27 @@ class Conductor:
                 room -= len(wave[-1].members)
             if await self._run_wave(wave):
                 size = min(size * _GROWTH, self._options.wave_size)
+        await self._halt()
+
+    async def _halt(self) -> None:
+        """But a tunnel of which one end has the revision is down until the other has it too."""
+        switched = self._switched()
+        behind = {name for name in self._ties if self._peers(name) & switched}
+        await self._run_wave([cohort for cohort in self._ready if behind & set(cohort.members)])
+        following = set[str]().union(*map(self._peers, self._switched()))
         cause = f"the deployment stopped, since {_some(self._culprits)} failed."
         for name, change in self.changes.items():
-            if change.phase is None or change.phase in POSTPONED:
+            if change.phase is None or (change.phase in POSTPONED and name not in following):
                 self._end(name, Phase.HALTED, f"{cause}\nMend that and apply again, or roll back.")
+
+    def _switched(self) -> set[str]:
+        """Those that this deployment has changed for good."""
+        gateways = self._journal.gateways.values()
+        return {each.name for each in gateways if each.phase is Phase.DONE and each.wave}
+
+    def _peers(self, name: str) -> set[str]:
+        """Those to which the gateway is tied."""
+        return set() if self._options.force else {tie.peer for tie in self._ties.get(name, ())}
 
     async def _run_canaries(self, canaries: set[str]) -> None:
         def accounted_for() -> bool:
@@ -129,7 +147,7 @@ class Conductor:
             if not cohort.may_switch:
                 cause = f"it keeps its policy until {_some(cohort.missing)} can switch with it."
                 self._end(name, Phase.HELD, f"{cause}\n--force switches it all the same.")
-            elif left := sorted({tie.peer for tie in self._ties[name]} & set(cohort.missing)):
+            elif left := sorted(self._peers(name) & set(cohort.missing)):
                 warning = (
                     f"it switches without {_some(left)}, so traffic between them may be dropped.\n"
                     "That ends when they catch up."

@@ -185,7 +185,7 @@ class Journal:
             session.execute(
                 update(models.Gateway)
                 .where(models.Gateway.id.in_(ids))
-                .filter_by(pending_revision=self._status.revision)  # not a later deployment's
+                .where(self._status.id == _LATEST)  # or else the mark is a later deployment's
                 .values(pending_revision=None)
             )
         self._changed, self._deployed = set(), []

@@ -7,6 +7,7 @@ from palisade.services.store import Enrolled
 
 _LIMITS = {"wave_size": (1, 10_000), "confirm_timeout": (2, 3600), "soak": (0, 3600)}
 _TUNNEL_SECONDS = 30
+_ANSWER_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,11 @@ class Options:
     def tunnel_patience(self) -> float:
         """The seconds that a tunnel has to come up, which leave time to confirm."""
         return min(_TUNNEL_SECONDS, self.confirm_timeout / 2)
+
+    @property
+    def patience(self) -> float:
+        """The seconds for which a gateway may fail to answer, from its switch on."""
+        return min(_ANSWER_SECONDS, self.confirm_timeout / 4)
 
     def tries(self, gateway: Enrolled) -> bool:
         """A trial must not open a gateway that enforces a revision."""

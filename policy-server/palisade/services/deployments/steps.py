@@ -84,8 +84,11 @@ class Steps:
             Step.CONFIRM: self._confirm,
             Step.REVERT: self._revert,
         }[order.step]
+        # Until the switch, silence costs a later attempt. From there on, it halts the deployment.
+        patience = 0.0 if order.step is Step.STAGE else self._options.patience
+        urgent = order.step not in (Step.STAGE, Step.SWITCH)
         try:
-            async with self._visitor.at(gateway, idle=bool(order.probes)) as agent:
+            async with self._visitor.at(gateway, urgent=urgent, patience=patience) as agent:
                 result = await step(gateway, agent, order)
                 return replace(result, warning=boots_warning(gateway, agent))
         except GatewayError as error:

@@ -1,0 +1,145 @@
+"""Deployments that meet a slow gateway, a busy server, or two troubles at once."""
+
+import asyncio
+import threading
+
+import pytest
+
+from palisade.services.deployments.conductor import Conductor
+from palisade.services.deployments.steps import Result, Step, Steps
+from palisade_db import DatabaseError
+from palisade_lab import eventually
+
+from ..server.support import policy, rule
+from .support import BOTH, FOUR, PARIS, phases
+
+OLD, NEW = rule("out", service="tcp/80"), rule("out", service="tcp/81")
+PAIR = rule("db", "protect", "paris", "oslo", "tcp/5432")
+CANARIES = "--canary=paris", "--canary=rome"
+
+
+@pytest.fixture
+def silence(monkeypatch):
+    """The (gateway, step) pairs in this set get no answer, without the wait."""
+    unanswered, take = set(), Steps.take
+
+    async def take_or_fail(steps, name, order):
+        if (name, order.step) in unanswered:
+            return Result("no answer.", absent=True)
+        return await take(steps, name, order)
+
+    monkeypatch.setattr(Steps, "take", take_or_fail)
+    return unanswered
+
+
+@pytest.fixture
+def patient(fleet, monkeypatch):
+    monkeypatch.setattr("palisade.services.deployments.options._ANSWER_SECONDS", 20)
+
+
+@pytest.mark.parametrize("answers", [0, 1], ids=["check", "confirmation"])
+def test_an_agent_that_restarts_after_the_switch_is_waited_for(palisade, fleet, patient, answers):
+    palisade.apply([OLD], PARIS)
+    agent, since_switch = fleet.net["paris"].agent, []
+
+    def restart(datagram, is_request):
+        if not is_request and (since_switch or fleet.timer("paris") == "pending"):
+            since_switch.append(datagram)
+            if len(since_switch) == answers + 1:
+                agent.stop()
+            elif len(since_switch) == answers + 3:
+                agent.start()
+
+    fleet.paths["paris"].lose = restart
+    palisade.apply([NEW], PARIS)
+    assert len(since_switch) > answers + 3
+    assert (fleet.timer("paris"), fleet.passes("paris", 81)) == ("confirmed", True)
+
+
+def test_a_gateway_that_is_slow_to_answer_its_check_does_not_go_back(palisade, fleet, patient):
+    palisade.apply([OLD], PARIS)
+    path, switched = fleet.paths["paris"], []
+
+    def lose(datagram, is_request):
+        if not switched and not is_request and fleet.timer("paris") == "pending":
+            switched.append(datagram)
+        return bool(switched) and is_request and path.lost < 4  # all the sendings of one read
+
+    path.lose = lose
+    palisade.apply([NEW], PARIS)
+    assert (path.lost, fleet.timer("paris")) == (4, "confirmed")
+
+
+def test_a_confirmation_does_not_queue_behind_other_switches(palisade, fleet, monkeypatch):
+    palisade.apply([OLD], FOUR)
+    switch, switched = Steps._switch, []
+
+    def confirmed():
+        return all(fleet.timer(name) == "confirmed" for name in switched)
+
+    async def outlast_the_timers(steps, gateway, agent, order):
+        await asyncio.to_thread(eventually, confirmed, "earlier switches to be confirmed", 10)
+        switched.append(gateway.name)
+        return await switch(steps, gateway, agent, order)
+
+    monkeypatch.setattr("palisade.services.fleet._WORKING", 1)
+    monkeypatch.setattr(Steps, "_switch", outlast_the_timers)
+    assert set(phases(palisade.apply([NEW], FOUR)).values()) == {"done"}
+
+
+def test_a_revision_that_is_started_twice_is_deployed_twice(palisade, fleet):
+    palisade.apply([OLD], PARIS)
+    deployments, reached, again = fleet.services.deployments, threading.Event(), threading.Event()
+
+    def hold(datagram, is_request):
+        reached.set()
+        again.wait(30)
+
+    fleet.paths["paris"].lose = hold
+    first = deployments.start(policy([NEW], PARIS))
+    assert reached.wait(30)
+    second = deployments.start(policy([NEW], PARIS))
+    again.set()
+    eventually(lambda: deployments.get(second).state != "running", "both end")
+    assert [deployments.get(number).state for number in (first, second)] == ["done", "done"]
+    assert palisade.status()["paris"]["state"] == "in sync"
+
+
+def test_a_revision_that_found_all_offline_still_gets_a_canary(palisade, fleet, silence):
+    palisade.apply([OLD], FOUR)
+    silence |= {(name, Step.STAGE) for name in FOUR}
+    assert set(phases(palisade.apply([NEW], FOUR, status=1)).values()) == {"offline"}
+    silence ^= {(name, step) for name in FOUR for step in (Step.STAGE, Step.CONFIRM)}
+    fleet.services.reconciler().patrol()
+    assert sorted(fleet.progress().values()) == ["halted", "halted", "halted", "reverted"]
+    assert sum(fleet.passes(name, 81) for name in FOUR) == 1
+
+
+def test_a_halt_does_not_keep_one_end_of_a_tunnel_from_following(palisade, fleet, silence):
+    palisade.apply([OLD], FOUR)
+    silence |= {("oslo", Step.CONFIRM), ("rome", Step.CONFIRM)}
+    changes = palisade.apply([PAIR, NEW], FOUR, status=1, options=CANARIES)
+    expected = {"paris": "done", "oslo": "offline", "rome": "reverted", "bern": "halted"}
+    assert phases(changes) == expected
+    silence.clear()
+    fleet.services.reconciler().patrol()
+    assert fleet.progress() == expected | {"oslo": "done"}
+    assert (fleet.timer("oslo"), fleet.passes("bern", 81)) == ("confirmed", False)
+
+
+def test_a_halt_that_is_resumed_finishes_a_half_confirmed_tunnel(
+    palisade, fleet, silence, monkeypatch
+):
+    def die(conductor):
+        conductor._journal.flush()
+        raise DatabaseError("the server dies here")
+
+    palisade.apply([OLD], FOUR)
+    silence |= {("oslo", Step.CONFIRM), ("rome", Step.CONFIRM)}
+    with monkeypatch.context() as patch:
+        patch.setattr(Conductor, "_halt", die)
+        palisade("apply", "-y", *CANARIES, palisade.file([PAIR, NEW], FOUR), status=1)
+    silence.clear()
+    fleet.services.reconciler().resume()
+    expected = dict.fromkeys(BOTH, "done") | {"rome": "reverted", "bern": "halted"}
+    assert (fleet.progress(), fleet.timer("oslo")) == (expected, "confirmed")
