@@ -1,27 +1,28 @@
-"""Everything that the CLI and the console can do. They hold no logic of their own."""
+"""Everything that the CLI and the console can do. They hold no logic of their own.
+
+A family of operations is imported when it is first used, so that each command starts quickly.
+"""
+
+from __future__ import annotations
 
 import copy
 import getpass
 import os
+import threading
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
-from functools import partial
+from functools import cache, partial
+from typing import TYPE_CHECKING, TypeVar
 
 from palisade import analysis
 from palisade.analysis.results import Trace
 from palisade.policy.model import PolicyFile
-from palisade.services import doctor, gateways, keys, revisions, status, tracing, tunnels
-from palisade.services.access import Access
+from palisade.services import gateways, keys, revisions, status, tracing, tunnels
 from palisade.services.audit import Audit
 from palisade.services.deployments.options import Options
 from palisade.services.deployments.planning import Planner, Progress
-from palisade.services.deployments.reconciler import Reconciler, mends_drift, set_mending
 from palisade.services.deployments.service import DEFAULTS, Deployments, quietly, rollback_message
-from palisade.services.drafts import Drafts, Workshop
-from palisade.services.key_care import KeyCare
 from palisade.services.location import Location
-from palisade.services.monitoring import History, Monitor
-from palisade.services.peers import Peers
 from palisade.services.reports import (
     DeploymentReport,
     GatewayInfo,
@@ -34,7 +35,18 @@ from palisade.services.vault import Vault
 from palisade.snmp.usm import Login
 from palisade_db import Database
 
+if TYPE_CHECKING:
+    from palisade.services.access import Access
+    from palisade.services.deployments.reconciler import Reconciler
+    from palisade.services.doctor import Examination
+    from palisade.services.drafts import Drafts, Workshop
+    from palisade.services.key_care import KeyCare
+    from palisade.services.monitoring import History, Monitor
+    from palisade.services.peers import Peers
+
 __all__ = ["Login", "Options", "Services"]
+
+T = TypeVar("T")
 
 
 class Services:
@@ -46,15 +58,16 @@ class Services:
         self.database = database
         self.audit = Audit(database, local_user())
         self.store = Store(database, vault)
-        self.history = History(database)
-        self.monitor = Monitor(self, self.history)
         self._on_wait = on_wait
-        self._workshop = Workshop(database)
+        # Those who act under other names share these.
+        self._history = _once(self._make_history)
+        self._monitor = _once(self._make_monitor)
+        self._workshop = _once(self._make_workshop)
 
     @classmethod
     def open(
         cls, environ: Mapping[str, str] = os.environ, on_wait: Callable[[], None] = lambda: None
-    ) -> "Services":
+    ) -> Services:
         """`on_wait` is called when a change has to wait for another to finish."""
         location = Location.of(environ)
         database = location.open_database()
@@ -64,7 +77,7 @@ class Services:
             database.close()
             raise
 
-    def acting_as(self, actor: str, on_wait: Callable[[], None] | None = None) -> "Services":
+    def acting_as(self, actor: str, on_wait: Callable[[], None] | None = None) -> Services:
         """The same services, with another name in the audit log and on revisions."""
         services = copy.copy(self)
         services.audit = Audit(self.database, actor)
@@ -73,6 +86,8 @@ class Services:
 
     @property
     def access(self) -> Access:
+        from palisade.services.access import Access
+
         return Access(self.audit)
 
     @property
@@ -81,15 +96,30 @@ class Services:
 
     @property
     def drafts(self) -> Drafts:
-        return Drafts(self._workshop.storage, self.audit, self._workshop.reviewer, self)
+        from palisade.services.drafts import Drafts
+
+        workshop = self._workshop()
+        return Drafts(workshop.storage, self.audit, workshop.reviewer, self)
+
+    @property
+    def history(self) -> History:
+        return self._history()
+
+    @property
+    def monitor(self) -> Monitor:
+        return self._monitor()
 
     @property
     def keys(self) -> KeyCare:
+        from palisade.services.key_care import KeyCare
+
         return KeyCare(self.store, self.audit, self.exclusive)
 
     @property
     def peers(self) -> Peers:
-        return Peers(self.database, self._workshop.storage)
+        from palisade.services.peers import Peers
+
+        return Peers(self.database, self._workshop().storage)
 
     def close(self) -> None:
         self.database.close()
@@ -172,13 +202,19 @@ class Services:
 
     def reconciler(self) -> Reconciler:
         """While it is entered, it resumes deployments, catches gateways up and mends drift."""
+        from palisade.services.deployments.reconciler import Reconciler
+
         return Reconciler(self.deployments)
 
     def mends_drift(self) -> bool:
         """Whether the reconciler undoes changes that were made by hand."""
+        from palisade.services.deployments.reconciler import mends_drift
+
         return mends_drift(self.database)
 
     def set_mending(self, on: bool) -> None:
+        from palisade.services.deployments.reconciler import set_mending
+
         set_mending(self.deployments, on)
 
     def revisions(self) -> list[RevisionInfo]:
@@ -223,14 +259,42 @@ class Services:
         trace = analysis.trace(file, packet, gateway)
         return tracing.with_live_state(self, trace) if live else trace
 
-    def examine(self, name: str) -> doctor.Examination:
+    def examine(self, name: str) -> Examination:
         """Find what is wrong with a gateway. Changes nothing."""
+        from palisade.services import doctor
+
         (gateway,) = self.store.named([name])
         return doctor.examine(gateway, self.store.manifest(gateway))
 
     def exclusive(self) -> AbstractContextManager[None]:
         """Keeps out every other change to the gateways, in any process."""
         return self.database.lock("deployment", self._on_wait)
+
+    def _make_history(self) -> History:
+        from palisade.services.monitoring import History
+
+        return History(self.database)
+
+    def _make_monitor(self) -> Monitor:
+        from palisade.services.monitoring import Monitor
+
+        return Monitor(self, self.history)
+
+    def _make_workshop(self) -> Workshop:
+        from palisade.services.drafts import Workshop
+
+        return Workshop(self.database)
+
+
+def _once(make: Callable[[], T]) -> Callable[[], T]:
+    """`cache` alone would let two threads each make one."""
+    made, lock = cache(make), threading.Lock()
+
+    def get() -> T:
+        with lock:
+            return made()
+
+    return get
 
 
 def local_user() -> str:

@@ -1,9 +1,10 @@
 """What the services keep, in their own terms. Each method is one transaction."""
 
+import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from sqlalchemy import ColumnElement, Row, bindparam, delete, func, select, union_all, update
+from sqlalchemy import ColumnElement, Row, delete, func, select, union_all, update
 
 from palisade.errors import MissingError, quote, suggest
 from palisade.manifest import Manifest
@@ -16,9 +17,7 @@ from palisade.snmp.usm import Credentials
 from palisade_db import Database, models
 
 _FEW = 200  # names, that a query may list
-_DEPLOYED = select(models.Deployment.rows, models.Deployment.manifest).filter_by(
-    gateway_id=bindparam("id"), digest=bindparam("digest")
-)
+_BATCH = 50  # deployments in memory at once; each may be of megabytes
 
 
 @dataclass(frozen=True)
@@ -136,12 +135,17 @@ class Store:
             self._short_manifests[gateway.id] = known
         return known[1]
 
-    def deployed(self, gateway: Enrolled, digest: bytes) -> tuple[bytes, bytes] | None:
-        """Its rows and manifest as they are stored, if `digest` is that of its deployment."""
+    def deployed_hashes(self) -> dict[tuple[int, bytes], bytes]:
+        """A hash of each gateway's deployed rows and manifest, by its ID and their digest."""
+        table = models.Deployment
+        query = select(table.gateway_id, table.digest, table.rows, table.manifest)
         with self.database.transaction() as session:
-            found = session.connection().execute(_DEPLOYED, {"id": gateway.id, "digest": digest})
-            rows, manifest = found.first() or (None, None)
-        return (rows, manifest) if rows and manifest else None
+            found = session.execute(query.execution_options(yield_per=_BATCH))
+            return {
+                (number, digest): hashlib.sha256(rows + manifest).digest()
+                for number, digest, rows, manifest in found
+                if rows
+            }
 
     def recall_rows(self, gateway: Enrolled, digest: bytes) -> Rows | None:
         """The rows that the gateway holds when it reports `digest`, if they are known."""

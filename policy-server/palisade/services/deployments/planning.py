@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 from sqlalchemy.exc import IntegrityError
 
@@ -100,7 +100,7 @@ class Planner:
         compile_ = compile_ if dry else partial(self._store_keys, compile_)
 
         kind = likeness(self.file, gateway.name)
-        stored = None if kind is None else self.store.deployed(gateway, head.digest)
+        stored = None if kind is None else self._deployed.get((gateway.id, head.digest))
         case = stored and (kind, stored, trial, *interfaces.items())
         if case and case in self._precedents:
             plan, change, tied = self._precedents[case]
@@ -131,6 +131,10 @@ class Planner:
             ends_trial=gateway.info.trial and not trial,
         )
         return Proposal(work, change, tied)
+
+    @cached_property
+    def _deployed(self) -> dict[tuple[int, bytes], bytes]:
+        return self.store.deployed_hashes()
 
     async def _interfaces(self, gateway: Enrolled, agent: Agent) -> dict[str, int]:
         interfaces = await agent.interfaces() if self.file.interfaces_of(gateway.name) else {}
