@@ -1,6 +1,7 @@
 """Policies that cut off a gateway's own services, or the way by which another one is managed."""
 
-from collections.abc import Iterator, Mapping
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from palisade.analysis import dimensions as dim
@@ -14,7 +15,7 @@ from palisade.analysis.search import TooIntricateError, Wall, escape
 from palisade.analysis.space import ranges, without
 from palisade.analysis.terms import IPV4, IPV6, Term
 from palisade.errors import InvalidError, quote, some_of
-from palisade.policy.addresses import family_of, format_address, parse_address
+from palisade.policy.addresses import Addresses, family_of, format_address, parse_address
 from palisade.policy.model import Gateway, PolicyFile, Rule
 from palisade.policy.ports import PROTOCOLS, Ports
 
@@ -34,8 +35,18 @@ def lockouts(
     asked = {Ports.parse(service) for _, _, service in _HOUSEKEEPING}
     probe = _Probe(file, asked | {ports for _, ports in ways.values()})
     yield from _housekeeping(file, probe)
+    by_address = sorted((address, name) for name, (address, _) in ways.items())
     for gateway in file.covered.values():
-        yield from _cut_off(file, probe, gateway, ways, server)
+        at_its_site = server is not None and server in gateway.territory
+        names = ways if at_its_site else _within(gateway.networks, by_address)
+        yield from _cut_off(file, probe, gateway, {name: ways[name] for name in names}, server)
+
+
+def _within(networks: Addresses, by_address: Sequence[tuple[int, str]]) -> Iterator[str]:
+    """By bisection: asking each gateway about each other one would be quadratic."""
+    for first, last in networks.spans:
+        start, end = (bisect_left(by_address, (edge, "")) for edge in (first, last + 1))
+        yield from (name for _, name in by_address[start:end])
 
 
 class _Probe:
