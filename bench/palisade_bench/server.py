@@ -14,6 +14,9 @@ from palisade_lab import Gateway
 
 PALISADE = Path(sys.executable).with_name("palisade")
 
+# An installed command has its bytecode, and does not compile itself at each start.
+_UNSET = ("PALISADE_", "PYTHONDONTWRITEBYTECODE")
+
 
 class Server:
     """Keeps its policy file in `directory`, and its store too, unless a `database` is named."""
@@ -22,7 +25,7 @@ class Server:
         self.directory = directory
         self.policy = directory / "policy.yaml"
         self.environment = {
-            **{name: text for name, text in os.environ.items() if not name.startswith("PALISADE_")},
+            **{name: text for name, text in os.environ.items() if not name.startswith(_UNSET)},
             "PALISADE_DATA_DIR": str(directory),
             "PALISADE_DATABASE_URL": database,
         }

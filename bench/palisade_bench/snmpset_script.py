@@ -33,11 +33,11 @@ def render(policy: Path, gateway: Gateway) -> str:
     return _script([gateway], _NO_ROWS, _compile(policy, gateway, _NO_ROWS))
 
 
-def render_change(first: Path, second: Path, gateways: Sequence[Gateway]) -> tuple[str, str]:
-    """Loops over gateways that all have the first policy: one to the second, and one back."""
+def render_change(first: Path, second: Path, gateways: Sequence[Gateway]) -> str:
+    """A loop that takes gateways from the first policy to the second."""
     before = _compile(first, gateways[0], _NO_ROWS)
     after = _compile(second, gateways[0], before)
-    return _script(gateways, before, after), _script(gateways, after, before)
+    return _script(gateways, before, after)
 
 
 def run(script: Path) -> None:

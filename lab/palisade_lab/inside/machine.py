@@ -148,6 +148,14 @@ class Machine:
         _syscall("setns", self._net, CLONE_NEWNET)
         return socket.socket(family, kind | socket.SOCK_NONBLOCK, protocol)
 
+    def lend_socket(self, family: int, kind: int) -> socket.socket:
+        """Unlike `open_socket`, this leaves the thread in the namespace where it was."""
+        with Path("/proc/thread-self/ns/net").open("rb", buffering=0) as home:
+            try:
+                return self.open_socket(family, kind)
+            finally:
+                _syscall("setns", home.fileno(), CLONE_NEWNET)
+
     def run(self, argv: Sequence[str], stdin: str, check: bool, timeout: float) -> str:
         self._enter()
         return run(argv, stdin, check, timeout)

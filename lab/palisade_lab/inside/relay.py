@@ -54,14 +54,7 @@ class Switchboard:
                 client.sendto(datagram, target)
 
     def _admit(self, manager: Machine, tag: int) -> socket.socket:
-        # In a thread of its own, because new calls inherit this thread's namespaces.
-        made: list[socket.socket] = []
-        maker = threading.Thread(
-            target=lambda: made.append(manager.open_socket(socket.AF_INET, socket.SOCK_DGRAM))
-        )
-        maker.start()
-        maker.join()
-        (client,) = made
+        client = manager.lend_socket(socket.AF_INET, socket.SOCK_DGRAM)
         client.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 4 << 20)
         self._selector.register(client, selectors.EVENT_READ, (client, tag))
         return client
