@@ -6,6 +6,7 @@
 #include "snmp/notifications.h"
 #include "snmp/subagent.h"
 
+#include <poll.h>
 #include <sys/eventfd.h>
 
 #define NAME "palisade-agent"
@@ -19,6 +20,7 @@ struct subagent {
     int stop_event;
     bool stopping, connected;
     int new_socket; /* of a session whose peer has not been looked at; otherwise -1 */
+    netsnmp_callback library_on_packet;
 };
 
 #ifdef __SANITIZE_ADDRESS__
@@ -58,12 +60,33 @@ static void set_interval(int seconds)
     netsnmp_ds_set_int(NETSNMP_DS_APPLICATION_ID, NETSNMP_DS_AGENT_AGENTX_PING_INTERVAL, seconds);
 }
 
-static int on_connect(int major G_GNUC_UNUSED, int minor G_GNUC_UNUSED, void *session,
+static int socket_of(netsnmp_session *session)
+{
+    return snmp_sess_transport(snmp_sess_pointer(session))->sock;
+}
+
+/* An snmpd that tires of waiting for a SET sends its next phase and hangs up. Net-SNMP would begin
+ * that phase with the one before unfinished, and free the SET twice. Nobody waits for an answer by
+ * then, so the request is dropped, and on_disconnect ends the SET. */
+static int on_packet(int operation, netsnmp_session *session, int id, netsnmp_pdu *pdu, void *data)
+{
+    if (operation == NETSNMP_CALLBACK_OP_RECEIVED_MESSAGE) {
+        struct pollfd peer = {.fd = socket_of(session), .events = POLLRDHUP};
+        if (poll(&peer, 1, 0) > 0)
+            return 1;
+    }
+    return self->library_on_packet(operation, session, id, pdu, data);
+}
+
+static int on_connect(int major G_GNUC_UNUSED, int minor G_GNUC_UNUSED, void *opened,
                       void *data G_GNUC_UNUSED)
 {
+    netsnmp_session *session = opened;
+    self->library_on_packet = session->callback;
+    session->callback = on_packet;
     set_interval(0);
     self->connected = true;
-    self->new_socket = snmp_sess_transport(snmp_sess_pointer(session))->sock;
+    self->new_socket = socket_of(session);
     return 0;
 }
 
