@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from palisade.policy.addresses import Addresses
 from palisade.policy.agreement import agree
-from palisade.policy.model import End, Gateway, PolicyFile, Protect, Protection, Rule, Service
+from palisade.policy.model import Auth, End, Gateway, PolicyFile, Protect, Protection, Rule, Service
 
 
 class Hop(NamedTuple):
@@ -108,6 +108,14 @@ def roles(file: PolicyFile, gateway: str) -> tuple[str, ...]:
 def carriers(file: PolicyFile, gateway: str, peer: str) -> list[str]:
     """The ends by which a gateway reaches a peer's networks, the preferred one first."""
     return [name for name in (peer, file.ends[peer].backup) if name and name != gateway]
+
+
+def certified_ends(file: PolicyFile, gateway: str) -> list[Gateway]:
+    """The far ends of the gateway's tunnels that use certificates."""
+    if all(protection.auth is not Auth.CERTIFICATE for protection in file.protections.values()):
+        return []
+    tunnels = tunnels_of(file, gateway).values()
+    return [tunnel.remote for tunnel in tunnels if tunnel.protection.auth is Auth.CERTIFICATE]
 
 
 def tunnels_of(file: PolicyFile, name: str) -> dict[tuple[str, str], Tunnel]:

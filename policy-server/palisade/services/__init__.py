@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, TypeVar
 from palisade import analysis
 from palisade.analysis.results import Trace
 from palisade.policy.model import PolicyFile
-from palisade.services import gateways, keys, revisions, status, tracing, tunnels
+from palisade.services import gateways, keys, revisions, status, tunnels
 from palisade.services.audit import Audit
 from palisade.services.deployments.options import Options
 from palisade.services.deployments.planning import Planner, Progress
@@ -254,6 +254,8 @@ class Services:
         **details: str | None,
     ) -> Trace:
         """Follow a packet through the latest revision. With `live`, ask for the SAs on its way."""
+        from palisade.services import tracing
+
         file = tracing.latest_policy(self)
         packet = analysis.packet(file, source, destination, service, **details)
         trace = analysis.trace(file, packet, gateway)

@@ -10,8 +10,8 @@ from palisade.compiler.certificates import Certified, Trust
 from palisade.errors import InvalidError, Problem, quote, suggest
 from palisade.policy.fields import check_name
 from palisade.policy.model import Auth, PolicyFile, Protection
+from palisade.policy.routes import certified_ends
 from palisade.rows import Secret
-from palisade.services.certificates import issuing, records
 from palisade.services.store import Enrolled, Store
 from palisade.snmp.agent import Agent
 from palisade_db import models
@@ -110,9 +110,11 @@ class Keys:
 
         If it needs one, its serial may have advanced, though not its digest.
         """
-        ends = issuing.far_ends(file, gateway.name)
+        ends = certified_ends(file, gateway.name)
         if not ends:
             return False
+        from palisade.services.certificates import issuing, records  # X.509 is slow to import
+
         self._certificates[gateway.id] = await issuing.ensure(self._store, gateway, agent)
         if any(self.trust(end.name).chain == _UNMADE for end in ends if not end.authority):
             self._built_in = records.ensure_built_in(self._store)
@@ -127,11 +129,15 @@ class Keys:
 
     @cached_property
     def _certificates(self) -> dict[int | None, Certificate]:
+        from palisade.services.certificates import records
+
         with self._store.database.transaction() as session:
             return records.newest(session)
 
     @cached_property
     def _built_in(self) -> Authority | None:
+        from palisade.services.certificates import records
+
         with self._store.database.transaction() as session:
             return records.built_in(session)
 

@@ -8,8 +8,7 @@ from cryptography import x509
 from palisade import mib
 from palisade.compiler.certificates import certificate_identity
 from palisade.errors import InvalidError, quote
-from palisade.policy.model import Auth, Gateway, PolicyFile
-from palisade.policy.routes import tunnels_of
+from palisade.policy.routes import certified_ends
 from palisade.rows import NAME_PREFIX, Change, Key, is_ours
 from palisade.services import revisions
 from palisade.services.audit import Audit
@@ -23,14 +22,6 @@ from palisade_db.models.base import now
 from palisade_db.models.keys import Certificate, KeyRequest
 
 _KEYS = "palisadeKeyTable"
-
-
-def far_ends(file: PolicyFile, gateway: str) -> list[Gateway]:
-    """Of the gateway's tunnels that use certificates."""
-    if all(protection.auth is not Auth.CERTIFICATE for protection in file.protections.values()):
-        return []
-    tunnels = tunnels_of(file, gateway).values()
-    return [tunnel.remote for tunnel in tunnels if tunnel.protection.auth is Auth.CERTIFICATE]
 
 
 def overdue(store: Store, revision: int) -> list[Enrolled]:
@@ -47,7 +38,7 @@ def overdue(store: Store, revision: int) -> list[Enrolled]:
     if not found:
         return []
     file = revisions.policy(store.database, revision)
-    return [gateway for gateway in found if far_ends(file, gateway.name)]
+    return [gateway for gateway in found if certified_ends(file, gateway.name)]
 
 
 async def make_key(gateway: Enrolled, agent: Agent) -> tuple[str, x509.CertificateSigningRequest]:
