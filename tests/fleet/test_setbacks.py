@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from palisade.services import Options
 from palisade.services.deployments.conductor import Conductor
 from palisade.services.deployments.steps import Result, Step, Steps
 from palisade_db import DatabaseError
@@ -103,6 +104,20 @@ def test_a_revision_that_is_started_twice_is_deployed_twice(palisade, fleet):
     eventually(lambda: deployments.get(second).state != "running", "both end")
     assert [deployments.get(number).state for number in (first, second)] == ["done", "done"]
     assert palisade.status()["paris"]["state"] == "in sync"
+
+
+def test_a_rollback_stops_the_deployment_that_it_undoes(palisade, fleet):
+    palisade.apply([OLD], FOUR)
+    deployments = fleet.services.deployments
+    number = deployments.start(policy([NEW], FOUR), options=Options(canaries=("oslo",), soak=60))
+    eventually(lambda: fleet.timer("oslo") == "pending", "the canary soaks")
+    palisade("rollback", "--yes")
+    stopped = deployments.get(number)
+    assert stopped.state == "superseded"
+    ends = {each.name: each.phase for each in stopped.gateways}
+    assert ends == dict.fromkeys(FOUR, "halted") | {"oslo": "reverted"}
+    assert {status["state"] for status in palisade.status().values()} == {"in sync"}
+    assert (fleet.passes("oslo", 80), fleet.passes("oslo", 81)) == (True, False)
 
 
 def test_a_revision_that_found_all_offline_still_gets_a_canary(palisade, fleet, silence):

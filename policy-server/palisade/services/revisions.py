@@ -42,6 +42,13 @@ def policy(database: Database, number: int) -> PolicyFile:
     return reader.parse(get(database, number).source.encode(), f"revision {number}")
 
 
+def is_earlier(database: Database, source: str) -> bool:
+    """Whether the text is a revision's, and not the latest's."""
+    query = select(func.max(models.Revision.number)).filter_by(source=source)
+    with database.transaction() as session:
+        return session.scalar(query) not in (None, _latest(session))
+
+
 def store(session: Session, source: str, author: str, message: str, based_on: int | None) -> int:
     """Add a revision, unless the latest has the same text, and return its number."""
     if len(message) > _MAX_MESSAGE:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from palisade.errors import quote, some_of
@@ -17,6 +18,7 @@ Take = Callable[[str, Order], Awaitable[Result]]
 
 _GROWTH = 10  # from one wave to the next
 _FLUSH_SECONDS = 0.5
+_ROLLED_BACK = "a rollback stopped the deployment.\nSee `palisade history`."
 _STANDINGS = {Phase.DONE: Standing.READY, Phase.FAILED: Standing.UNFIT}
 
 
@@ -34,6 +36,7 @@ class Conductor:
         self._ready: list[Cohort] = []
         self._staging = set(due)
         self._news = asyncio.Event()
+        self._called_off = asyncio.Event()
         self._wave = max((each.wave for each in journal.gateways.values()), default=0)
         # A later pass, which catches gateways up or mends them, halts only an untried revision.
         catches_up = any(journal.gateways[name].phase in POSTPONED for name in due)
@@ -62,6 +65,8 @@ class Conductor:
         while True:
             await asyncio.sleep(_FLUSH_SECONDS)
             self._journal.flush()
+            if self._journal.is_called_off():
+                self._called_off.set()
 
     async def _stage(self, name: str) -> None:
         result = await self._step(name, Order(Step.STAGE))
@@ -89,6 +94,8 @@ class Conductor:
             size = _GROWTH
         while not (self._culprits and self._may_halt):
             await self._gather(lambda: bool(self._ready))
+            if self._called_off.is_set():
+                break
             if not self._ready:
                 return
             wave, room = [], min(size, self._options.wave_size)
@@ -105,10 +112,13 @@ class Conductor:
         behind = {name for name in self._ties if self._peers(name) & switched}
         await self._run_wave([cohort for cohort in self._ready if behind & set(cohort.members)])
         following = set[str]().union(*map(self._peers, self._switched()))
-        cause = f"the deployment stopped, since {_some(self._culprits)} failed."
+        cause = _ROLLED_BACK
+        if not self._called_off.is_set():
+            cause = f"the deployment stopped, since {_some(self._culprits)} failed."
+            cause += "\nMend that and apply again, or roll back."
         for name, change in self.changes.items():
             if change.phase is None or (change.phase in POSTPONED and name not in following):
-                self._end(name, Phase.HALTED, f"{cause}\nMend that and apply again, or roll back.")
+                self._end(name, Phase.HALTED, cause)
 
     def _switched(self) -> set[str]:
         """Those that this deployment has changed for good."""
@@ -165,7 +175,11 @@ class Conductor:
         switched = {name: self._results[name] for name in members}
         failures = self._failures(members)
         if not failures and (len(members) > 1 or self._options.soak):
-            await asyncio.sleep(self._options.soak)
+            if self._options.soak and not await self._soak():
+                await self._all(members, Step.REVERT, Phase.CHECKING)
+                for name in members:
+                    self._end(name, Phase.REVERTED, _ROLLED_BACK)
+                return False
             await self._all(members, Step.CHECK, Phase.CHECKING)
             failures = self._failures(members)
         if failures:
@@ -182,6 +196,12 @@ class Conductor:
                 cause = "it goes back by itself, unless the confirmation reached it"
                 self._end(name, Phase.REVERTED, f"{cause}: {result.error}")
         return any(self.changes[name].phase is Phase.DONE for name in members)
+
+    async def _soak(self) -> bool:
+        """Whether it ran its course."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._called_off.wait(), self._options.soak)
+        return not self._called_off.is_set()
 
     def _failures(self, members: Sequence[str]) -> dict[str, str]:
         results = ((name, self._results[name]) for name in members)

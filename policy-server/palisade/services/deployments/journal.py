@@ -70,6 +70,13 @@ def _mark_pending(session: Session, run: int, revision: int) -> None:
     session.execute(covered.values(pending_revision=revision))
 
 
+def call_off(database: Database) -> None:
+    """Have whoever conducts a deployment stop."""
+    running = update(Run).filter_by(state=DeploymentState.RUNNING)
+    with database.transaction() as session:
+        session.execute(running.values(state=DeploymentState.SUPERSEDED))
+
+
 def cancel_errands(database: Database) -> None:
     """Those of a conductor that died."""
     with database.transaction() as session:
@@ -160,17 +167,27 @@ class Journal:
             with self._database.transaction() as session:
                 self._write(session)
 
+    def is_called_off(self) -> bool:
+        with self._database.transaction() as session:
+            return self._is_called_off(session)
+
     def close(self, session: Session) -> DeploymentState:
         self._write(session)
         phases = {each.phase for each in self.gateways.values()} - {Phase.DONE}
         state = DeploymentState.WAITING if phases else DeploymentState.DONE
         if not phases.issubset(POSTPONED):
             state = DeploymentState.FAILED
+        if state is not DeploymentState.DONE and self._is_called_off(session):
+            state = DeploymentState.SUPERSEDED
         number, open_states = self._status.id, [DeploymentState.RUNNING, DeploymentState.WAITING]
         session.execute(update(Run).filter_by(id=number).values(state=state, finished_at=now()))
         earlier = update(Run).where(Run.id < number, Run.state.in_(open_states))
         session.execute(earlier.values(state=DeploymentState.SUPERSEDED))
         return state
+
+    def _is_called_off(self, session: Session) -> bool:
+        state = session.scalar(select(Run.state).filter_by(id=self._status.id))
+        return state == DeploymentState.SUPERSEDED
 
     def _write(self, session: Session) -> None:
         if progress := [

@@ -62,6 +62,7 @@ class Deployments:
         options: Options,
         based_on: int | None,
     ) -> DeploymentReport:
+        self._make_way(file, options, based_on)
         with self.exclusive():
             planner = Planner(self.store, file, options)
             warnings = planner.vet()
@@ -98,6 +99,7 @@ class Deployments:
         """Store a revision, and return its deployment's number without waiting for a gateway."""
         planner = Planner(self.store, file, options)
         planner.vet()
+        self._make_way(file, options, based_on)
         number = self._submit(planner, message, based_on)
         threading.Thread(target=self._resume_or_log, name="deployment", daemon=True).start()
         return number
@@ -128,6 +130,8 @@ class Deployments:
         """Go on with the latest deployment where it is unfinished, and at gateways that have
         `returned`. The caller holds the lock that keeps other changes out."""
         for entry in journal.recent(self.store.database, 1):
+            if entry.status.state is DeploymentState.SUPERSEDED:  # called off
+                return
             due = entry.names(*UNDER_WAY)
             if due:
                 due += entry.names(*POSTPONED)
@@ -151,6 +155,17 @@ class Deployments:
                 self.resume()
         except (PalisadeError, DatabaseError) as error:
             log.error("the deployment stopped, and will be resumed: %s", error)
+
+    def _make_way(self, file: PolicyFile, options: Options, based_on: int | None) -> None:
+        """A rollback must not wait while the revision that it undoes reaches every gateway."""
+        database = self.store.database
+        if (
+            journal.latest_state(database) == DeploymentState.RUNNING
+            and based_on in (None, revisions.latest(database))
+            and revisions.is_earlier(database, file.source)
+        ):
+            Planner(self.store, file, options).vet()
+            journal.call_off(database)
 
     def _submit(self, planner: Planner, message: str, based_on: int | None) -> int:
         for name in planner.options.canaries:
