@@ -55,7 +55,7 @@ class Keys:
         """Read only for a policy that names a secret."""
         with self._store.database.transaction() as session:
             found = session.execute(select(models.Secret.name, models.Secret.sealed_value))
-            return dict(found.tuples().all())
+            return {row.name: row.sealed_value for row in found}
 
     def missing(self, file: PolicyFile) -> Iterator[Problem]:
         """The name is left out of the message: it may be the key itself, put there by mistake."""
