@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from sqlalchemy import Select, delete, func, insert, select, update
+from sqlalchemy import Select, delete, func, insert, literal, select, update
 from sqlalchemy.orm import Session
 
 from palisade.errors import MissingError, PalisadeError, printable
@@ -202,7 +202,7 @@ class Journal:
             session.execute(
                 update(models.Gateway)
                 .where(models.Gateway.id.in_(ids))
-                .where(self._status.id == _LATEST)  # or else the mark is a later deployment's
+                .where(literal(self._status.id) == _LATEST)  # or the mark is a later one's
                 .values(pending_revision=None)
             )
         self._changed, self._deployed = set(), []
