@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import resource
 import sys
 import threading
 import traceback
@@ -12,6 +13,8 @@ from palisade_lab.base import LabError
 from palisade_lab.channel import Channel, Kind
 from palisade_lab.inside import machine
 from palisade_lab.inside.relay import switchboard
+
+_MOST_FILES = 32_768  # hundreds of sites, each with namespaces and a relay's sockets
 
 _objects: dict[int, Any] = {}
 
@@ -48,6 +51,8 @@ def main() -> None:
     if os.getpid() != 1:
         sys.exit("the lab's controller runs only in namespaces of its own")
     machine.prepare()
+    files = min(resource.getrlimit(resource.RLIMIT_NOFILE)[1], _MOST_FILES)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (files, files))
     channel = Channel(sys.stdin.fileno())
     switchboard.start(channel)
     for kind, tag, body in channel:
