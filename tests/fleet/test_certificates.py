@@ -18,7 +18,7 @@ from palisade_db.models.keys import Certificate
 from palisade_lab.certificates import DAY, Holder, issue
 
 from ..server.support import rule
-from .support import BOTH, PARIS
+from .support import BOTH, FAR, LAN, PARIS
 
 RULES = [rule("db", "protect", "paris", "oslo")]
 SIGNED = {"strong": {"auth": "certificate"}}
@@ -113,6 +113,27 @@ def test_a_deployment_issues_and_the_reconciler_renews(palisade, net, services):
         session.query(models.Snapshot).delete()
     walked = apply(palisade)["paris"]
     assert (walked["script_rows"], walked["interrupted"]) == ([], [])
+
+
+def test_a_gateway_that_was_left_behind_gets_a_certificate_and_no_more(palisade, net, services):
+    apply(palisade)
+    first = held(net["paris"])
+    net["oslo"].agent.stop()
+    options = {"protections": SIGNED, "status": 1, "options": ["--canary=oslo"]}
+    assert palisade.apply([*RULES, rule("rest")], BOTH, **options)["paris"]["phase"] == "halted"
+    net["oslo"].agent.start()
+    with services.database.transaction() as session:
+        aging = {"valid_from": now() - authority.LIFETIME, "expires_at": now() + timedelta(days=99)}
+        session.query(Certificate).filter_by(holder="paris").update(aging)
+
+    services.reconciler().tend()
+    second = held(net["paris"])
+    assert second.public_key() != first.public_key()
+    assert services.keys.certificates.in_use()["paris"].serial == f"{second.serial_number:x}"
+    assert net["paris"].snmp.get("palisadeConfirmState.0") == "confirmed"
+    assert net.verdict(LAN, FAR, "tcp/80") == "dropped"
+    status = palisade.status()["paris"]
+    assert (status["state"], status["gateway"]["revision"]) == ("behind", 1)
 
 
 def test_a_revocation_reaches_the_others_while_its_gateway_is_dead(palisade, net, services):

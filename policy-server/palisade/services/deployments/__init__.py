@@ -9,5 +9,6 @@ conductor    the order of all steps: canaries, waves, going back
 journal      a deployment's progress, in the database
 workers      steps as jobs for other processes, on the queue
 service      what `Services` offers
+renewal      certificates for gateways that a deployment left behind
 reconciler   resuming, catching up and mending, in the background
 """

@@ -10,7 +10,7 @@ from typing import NoReturn, Self
 from palisade.errors import PalisadeError
 from palisade.services import fleet, snmp_keys
 from palisade.services.certificates import issuing
-from palisade.services.deployments import journal
+from palisade.services.deployments import journal, renewal
 from palisade.services.deployments.journal import Entry
 from palisade.services.deployments.service import Deployments
 from palisade.services.reports import DeploymentState, Phase
@@ -99,9 +99,15 @@ class Reconciler:
                 for each in issuing.overdue(store, entry.status.revision)
                 if each.name in at_rest
             ]
-            if due and entry.status.state is not DeploymentState.RUNNING:
+            if entry.status.state is DeploymentState.RUNNING:
+                return
+            behind = {*entry.names(Phase.FAILED, Phase.REVERTED, Phase.HALTED, Phase.HELD)}
+            behind -= {each.name for each in due}
+            if due or renewal.overdue(store, behind):
                 with suppress(_BusyError), self._database.lock("deployment", _give_way):
-                    if self._reopen(entry, due):
+                    for revision, names in renewal.overdue(store, behind).items():
+                        renewal.renew(store, revision, names)
+                    if due and self._reopen(entry, due):
                         self._deployments.resume()
 
     def _repair(self, entry: Entry, returned: Sequence[str], digests: dict[str, bytes]) -> None:
