@@ -7,6 +7,7 @@ import pytest
 from palisade_lab import eventually
 from palisade_lab.rows import ACCEPT, DROP, TRUE, Not, all_of, any_of, match, rule
 
+from .conftest import Iptables
 from .support import FAR, accept_only, await_value, enforce, foreign_rule, open_ports, passes
 
 NFT_DROP = """
@@ -22,6 +23,21 @@ table inet theirs {{
         udp dport 1-4 meta mark & {mask} != {mark} drop
     }}
 }}
+"""
+UNUSUAL = """\
+*mangle
+:FORWARD DROP [0:0]
+:ERROR - [0:0]
+:empty - [0:0]
+:zone - [0:0]
+[1:10] -A FORWARD -i none+ -j ERROR
+[2:20] -A FORWARD -i none+ -g zone
+[3:30] -A FORWARD -i none+
+[4:40] -A ERROR -m limit --limit 3/min -m comment --comment "a b" -j empty
+[5:50] -A ERROR -p tcp -m multiport ! --dports 1,5:9 -j MARK --set-mark 1/1
+[6:60] -A zone -m conntrack --ctstate NEW -g ERROR
+[7:70] -A zone
+COMMIT
 """
 
 
@@ -76,6 +92,23 @@ def test_other_rules_and_their_counters_are_kept(site, paris, snmp):
     assert theirs(paris) == before
     snmp.set({"palisadeRelease.0": "release"})
     assert theirs(paris) == before
+
+
+@pytest.mark.parametrize("backend", [Iptables()], ids=["iptables"])
+@pytest.mark.parametrize("program", Iptables.programs)
+def test_unusual_rules_of_others_are_carried_over(paris, snmp, program):
+    def others():
+        saved = paris.run(f"{program}-save --counters --table mangle").splitlines()
+        kept = [line for line in saved if "PAL-" not in line and not line.startswith("#")]
+        return [line.split(" [")[0] if line.startswith(":") else line for line in kept]
+
+    paris.run(f"{program}-restore -w --counters", stdin=UNUSUAL)
+    before = others()
+    only = accept_only(paris, TRUE)
+    snmp.set({only["Action"]: DROP})
+    assert others() == before
+    snmp.set({"palisadeRelease.0": "release"})
+    assert others() == before
 
 
 def test_a_rule_replaced_by_one_of_its_size_is_kept(site, paris, snmp):

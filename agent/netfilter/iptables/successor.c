@@ -48,18 +48,23 @@ static void note_entry(struct successor *successor, uint32_t former, const char 
         g_array_append_val(successor->jumps, ((struct jump){successor->buffer->len, callee}));
 }
 
-void successor_begin_chain(struct successor *successor, const char *name, int hook)
+static void add_label(struct successor *successor, const char *name)
 {
-    if (hook != NOT_BUILT_IN) {
-        successor->info.hook_entry[hook] = next_offset(successor);
-        return;
-    }
     if (successor->seal_index == 0) {
         successor->seal_index = successor->formers->len;
         successor->copy->seal_offset = next_offset(successor);
     }
     entry_add_label(successor->buffer, successor->image->family, name);
     note_entry(successor, NEW_RULE, NULL);
+}
+
+void successor_begin_chain(struct successor *successor, const char *name, int hook)
+{
+    if (hook != NOT_BUILT_IN) {
+        successor->info.hook_entry[hook] = next_offset(successor);
+        return;
+    }
+    add_label(successor, name);
     g_hash_table_insert(successor->starts, (char *)name, GUINT_TO_POINTER(next_offset(successor)));
 }
 
@@ -86,7 +91,7 @@ static bool replace(struct successor *successor, struct xt_counters *counted)
 {
     struct ipt_getinfo *info = &successor->info;
     GByteArray *buffer = successor->buffer;
-    successor_begin_chain(successor, XT_ERROR_TARGET, NOT_BUILT_IN);
+    add_label(successor, XT_ERROR_TARGET); /* the end; a chain may have this name too */
     for (size_t i = 0; i < successor->jumps->len; i++) {
         const struct jump *jump = &g_array_index(successor->jumps, struct jump, i);
         entry_set_jump(buffer->data + jump->end,
