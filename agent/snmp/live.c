@@ -17,6 +17,7 @@ struct live {
     struct store *rows;
     gint64 rows_expire[MIB_TABLE_COUNT];
     gint64 counters_expire;
+    uint64_t counted_commits; /* a later one may have retired a chain, which would count twice */
     char *text;
 };
 
@@ -70,12 +71,14 @@ struct store *live_rows(struct live *live, const struct table *table)
 
 static struct counter counter(struct live *live, const char *name)
 {
+    struct netfilter *netfilter = live->agent->enforcer.netfilter;
     gint64 now = g_get_monotonic_time();
-    if (now >= live->counters_expire) {
-        netfilter_read_counters(live->agent->enforcer.netfilter);
+    if (now >= live->counters_expire || live->counted_commits != netfilter_commits(netfilter)) {
+        netfilter_read_counters(netfilter);
         live->counters_expire = expiry(now);
+        live->counted_commits = netfilter_commits(netfilter);
     }
-    return netfilter_counter(live->agent->enforcer.netfilter, name);
+    return netfilter_counter(netfilter, name);
 }
 
 static struct value packets(struct live *live, const char *name)

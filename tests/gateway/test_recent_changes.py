@@ -6,10 +6,10 @@ from signal import SIGCONT, SIGSTOP
 import pytest
 
 from palisade_lab import Flow, eventually
-from palisade_lab.rows import ACCEPT, DROP, TRUE, group, match, member, rule
+from palisade_lab.rows import ACCEPT, DROP, TRUE, group, ike_tunnel, match, member, rule
 
 from .conftest import Nftables
-from .support import FAR, IPV6, LAN, await_value, enforce, flowing, open_ports
+from .support import FAR, IPV6, LAN, await_value, enforce, flowing, open_ports, passes
 
 pytestmark = pytest.mark.parametrize("backend", [Nftables()], ids=["nftables"])
 
@@ -18,15 +18,20 @@ table inet theirs {
     chain early { type filter hook forward priority -300; meta mark set 0xffffffff; }
 }
 """
+RESTORE_MARK = """
+table inet theirs {
+    chain arriving { type filter hook input priority mangle; meta mark set ct mark; }
+}
+"""
 
 
-def enforce_large(gateway, stateful):
+def enforce_large(gateway, *first, stateful):
     """Closes UDP ports 1 and 2, behind 2,025 rules for other traffic."""
     ports = group("ports", *(rule(f"p{n}", match(service=f"tcp/{n + 1}"), DROP) for n in range(45)))
     bulk = group("bulk", *((ports, match(f"10.1.{n + 1}.0/24")) for n in range(45)))
     closing = [rule(f"close{port}", match(service=f"udp/{port}"), DROP) for port in (1, 2)]
     rest = rule("rest", TRUE, ACCEPT)
-    return enforce(gateway, bulk, *closing, rest, stateful=stateful), *closing
+    return enforce(gateway, *first, bulk, *closing, rest, stateful=stateful), *closing
 
 
 def has_overlay(gateway):
@@ -104,3 +109,31 @@ def test_an_overlay_lets_nothing_else_by_and_outlives_no_upset(site, paris, snmp
     paris.agent.start()
     assert not has_overlay(paris)
     assert open_ports(site, [1, 2, 3]) == [3]
+
+
+def test_another_firewalls_mangling_cannot_pass_for_the_overlays_verdict(site, paris, snmp):
+    """With a tunnel, the agent puts the overlay's bit in the mark of each TCP connection."""
+    action = ike_tunnel("to-oslo", "192.0.2.2", local=[paris.network], remote=["10.2.0.0/24"])
+    secret = rule("secret", match(paris.network, "10.2.0.0/24"), action)
+    telnet = rule("telnet", match(service="tcp/23"), DROP)
+    _, one, _ = enforce_large(paris, secret, telnet, stateful=True)
+    paris.run("nft -f -", RESTORE_MARK)
+    snmp.set({one["Action"]: ACCEPT})
+    with overlaid(paris):
+        assert passes(site, "tcp/80", FAR, paris.address)
+        assert not passes(site, "tcp/23", FAR, paris.address)
+
+
+def test_a_counter_that_is_watched_through_a_fold_stays_still(site, paris, snmp):
+    _, one, _ = enforce_large(paris, stateful=False)
+    assert open_ports(site, [1]) == []
+    snmp.set({one["Action"]: ACCEPT})
+    counts = set()
+
+    def folded():
+        done = not has_overlay(paris)
+        counts.update(snmp.get(one["palisadeRulePackets"]) for _ in range(20))
+        return done
+
+    eventually(folded, "the change to be folded in")
+    assert counts == {1}

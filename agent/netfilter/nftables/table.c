@@ -9,7 +9,9 @@ enum {
     STAGE_BYTES = 4 << 20, /* chains that nothing calls yet go ahead in transactions of this size */
     FEW_CHAINS = 256,      /* up to this many are cheaper to list one by one */
     AFTER_DNAT = -90,
-    MANGLE = -150,
+    /* Ahead of mangle, at a priority that is nobody's habit: a chain that ran between an overlay's
+     * and the main one could set the bit which lets a packet by. */
+    JUDGING = -157,
     BEFORE_OTHER_SNAT = 90,
 };
 
@@ -20,10 +22,10 @@ static const struct chain shield = {"no-overlay"};
 /* A "route" chain has the kernel look for the route and the SA again when the mark changes. */
 static const struct base_chain bases[HOOK_COUNT] = {
     {"prerouting", "filter", NF_INET_PRE_ROUTING, AFTER_DNAT},
-    {"input", "filter", NF_INET_LOCAL_IN, MANGLE},
-    {"forward", "filter", NF_INET_FORWARD, MANGLE},
+    {"input", "filter", NF_INET_LOCAL_IN, JUDGING},
+    {"forward", "filter", NF_INET_FORWARD, JUDGING},
     {"output", "route", NF_INET_LOCAL_OUT, AFTER_DNAT},
-    {"postrouting", "filter", NF_INET_POST_ROUTING, MANGLE},
+    {"postrouting", "filter", NF_INET_POST_ROUTING, JUDGING},
     {"source-nat", "nat", NF_INET_POST_ROUTING, BEFORE_OTHER_SNAT},
 };
 
