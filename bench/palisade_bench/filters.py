@@ -38,10 +38,8 @@ def measure(bench: Bench) -> list[Measure]:
         sink = net.nodes["internet"]
         sink.run("iptables-legacy -t raw -I PREROUTING -p tcp -j ACCEPT")
         with tool.listening(throughput.LabHost(sink)):
-            bare = interleave({name: each.rate for name, each in walls.items()}, settings.rounds)
-            measures = [
-                Measure("filters.none", "Throughput with no rules", "Mbit/s", bare[IPTABLES])
-            ]
+            bare = [walls[IPTABLES].rate() for _ in range(settings.rounds)]
+            measures = [Measure("filters.none", "Throughput with no rules", "Mbit/s", bare)]
             for kind in KINDS:
                 bench.say(f"{kind.name} filters")
                 able = walls if kind.iptables else {PALISADE: walls[PALISADE]}

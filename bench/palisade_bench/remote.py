@@ -124,7 +124,8 @@ def _by_ip_xfrm(host: Host, tunnel: StaticTunnel) -> Iterator[None]:
 
 def compare_ciphers(bench: Bench, ends: Ends, tool: Tool) -> list[Measure]:
     (near, far), settings = ends, bench.settings
-    chosen, contenders = suites.named(settings.ciphers), [PALISADE, BY_HAND][not near.link :]
+    chosen = suites.named(settings.ciphers)
+    contenders = [PALISADE, BY_HAND] if near.link else [BY_HAND]
 
     def trial(suite: Suite, contender: str, meter: Meter) -> float:
         hosts = f"{near.address}/32", f"{far.address}/32"

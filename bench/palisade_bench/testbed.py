@@ -57,8 +57,6 @@ def timed_ip(gateway: Gateway, commands: Sequence[str]) -> float:
 
 
 class Testbed:
-    __test__ = False  # for all its name
-
     def __init__(self, net: Network) -> None:
         self.managed = Pair(net, net["paris"], net["oslo"], 1)
         self.by_hand = Pair(net, net["lyon"], net["bergen"], 3)
