@@ -10,6 +10,7 @@ from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
+from statistics import median
 
 from palisade.policy import reader
 from palisade.services import Services
@@ -50,24 +51,23 @@ def measure(lab: Lab, backend: Backend, size: int, rounds: int, scratch: Path) -
                 "apply": lambda: trials.apply(size),
                 "part": lambda: trials.apply(part),
                 "loop": trials.loop,
-                "resident": trials.apply_in_resident,
             },
             rounds,
         )
+        warm = trials.apply_in_resident().wall
         far_loop, far_apply = trials.loop(FAR_SECONDS), trials.apply(size, FAR_SECONDS)
         seconds, lost = trials.kill_a_worker()
     walls = {key: [each.wall for each in found] for key, found in times.items()}
     speedups = ratios(walls["loop"], walls["apply"])
     growth = [each * part / size for each in ratios(walls["apply"], walls["part"])]
-    resident_speedups = ratios(walls["loop"], walls["resident"])
     far = f"  with {FAR_SECONDS * 1000:.0f} ms to each gateway"
     return [
         *durations("fleet", f"Change a rule on {size} gateways", times["apply"]),
         *durations("loop", "The same by a loop of snmpset", times["loop"]),
         Measure("fleet.ratio", "snmpset / apply", "x", speedups, Target(">=", 5)),
         Measure("fleet.far_ratio", far, "x", [far_loop.wall / far_apply.wall]),
-        Measure("fleet.resident", "The same in a running server", "s", walls["resident"]),
-        Measure("fleet.resident_ratio", "  snmpset / that", "x", resident_speedups),
+        Measure("fleet.resident", "The same in a running server", "s", [warm]),
+        Measure("fleet.resident_ratio", "  snmpset / that", "x", [median(walls["loop"]) / warm]),
         Measure("fleet.part", f"Change it on {part} gateways", "s", walls["part"]),
         Measure("fleet.growth", "Time for each gateway, all / part", "x", growth, Target("<=", 1)),
         Measure("fleet.kill", "Change it while a worker is killed", "s", [seconds]),
