@@ -13,8 +13,8 @@ from palisade.cli.common import GC_THRESHOLDS
 
 F = TypeVar("F", bound=Callable[..., None])
 
-_FULL = {"rounds": 7, "seconds": 2.0}
-_BETWEEN_HOSTS = {"seconds": 1.0}  # for TCP to reach its speed on a real path
+_FULL: dict[str, Any] = {"rounds": 7, "seconds": 2.0}
+_BETWEEN_HOSTS: dict[str, Any] = {"seconds": 1.0}  # for TCP to reach its speed on a real path
 _INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 _OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
 
