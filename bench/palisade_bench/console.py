@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
@@ -18,12 +19,13 @@ from palisade_bench.results import BenchError, Measure, Target
 from palisade_bench.server import Server
 from palisade_bench.visitor import PASSWORD, USER, Visitor
 from palisade_console import create_app
-from palisade_lab import Gateway, Lab, eventually, sites
+from palisade_lab import Gateway, Lab, Network, eventually, sites
 from palisade_lab.gateway import LEAN_SNMPD
 
 TARGET = Target("<=", 200)
 SILENT_ONE_IN = 10
 _SITES_AT_ONCE = 25
+_BUILDERS = 3
 _PATIENCE = 600  # seconds, for the first readings of all gateways
 _STARTS = (
     *("/", "/gateways/hub", "/first-tunnel", "/history/compare?old=1&new=2"),
@@ -105,13 +107,23 @@ def measure(
 def _fleet(lab: Lab, backend: Backend, size: int) -> Iterator[list[Gateway]]:
     """In small networks, whose daemons start together. No packet has to cross between them."""
     names = ["hub", *(f"spoke-{number}" for number in range(size - 1))]
-    with ExitStack() as stack:
-        gateways: list[Gateway] = []
-        for first in range(0, size, _SITES_AT_ONCE):
-            part = names[first : first + _SITES_AT_ONCE]
-            net = sites(lab, *part, agent_options=backend.agent_options, snmpd_options=LEAN_SNMPD)
-            gateways += stack.enter_context(net).gateways.values()
-        yield gateways
+    parts = [names[first : first + _SITES_AT_ONCE] for first in range(0, size, _SITES_AT_ONCE)]
+    stacks = [ExitStack() for _ in parts]
+
+    def build(stack: ExitStack, part: list[str]) -> Network:
+        return stack.enter_context(
+            sites(lab, *part, agent_options=backend.agent_options, snmpd_options=LEAN_SNMPD)
+        )
+
+    try:
+        with ThreadPoolExecutor(_BUILDERS) as pool:
+            networks = list(pool.map(build, stacks, parts))
+        yield [gateway for network in networks for gateway in network.gateways.values()]
+    finally:
+        with ThreadPoolExecutor(_BUILDERS) as pool:
+            closings = [pool.submit(stack.close) for stack in stacks]
+    for closing_one in closings:
+        closing_one.result()  # raises if an agent was at fault
 
 
 def _policy(size: int, rules: Sequence[workload.Rule]) -> bytes:

@@ -12,6 +12,20 @@ _PROGRAMS = "snmpd", "charon", "strongSwan", "palisade"  # whose names keep thei
 # Each browser also claims to be those after it.
 _BROWSERS = {"Edg/": "Edge", "Firefox/": "Firefox", "Chrome/": "Chrome", "Safari/": "Safari"}
 _SYSTEMS = {"Android": "Android", "iPhone": "iOS", "Mac": "macOS", "Win": "Windows", "X11": "Linux"}
+# What the services advise at a terminal, and what does the same here.
+_ADVICE = {
+    "--force": '"Do not wait for tunnels"',
+    "a longer --confirm-timeout": "more seconds until a cut-off gateway goes back",
+    "Apply without --trial": "Deploy without trial mode",
+    "Apply again": "Deploy again",
+    "Run `palisade apply` again": "Deploy again, under Review",
+    "Run `palisade gateway add NAME HOST --user USER`": "Enrol it under Gateways",
+    "run `palisade gateway remove`": "remove that gateway",
+    "run `palisade gateway release`": "release that gateway",
+    "`palisade history` lists": "History lists",
+    "with `palisade history`, and plan": "under History, and review",
+    "`palisade user list` shows": "Users shows",
+}
 
 
 def number(value: int) -> str:
@@ -55,6 +69,8 @@ def bit_rate(octets_per_second: float) -> str:
 def sentence(said: object) -> Markup:
     """A message of the services, which is worded for a terminal: `this` is a command."""
     message = str(said)
+    for at_a_terminal, here in _ADVICE.items():
+        message = message.replace(at_a_terminal, here)
     if not message.startswith(_PROGRAMS):
         message = message[:1].upper() + message[1:]
     text = str(escape(message))

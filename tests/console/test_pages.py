@@ -3,11 +3,14 @@
 import html
 import re
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 
+import palisade
 from palisade.services.monitoring import monitor
 from palisade.services.reports import State
+from palisade_console import formats
 from palisade_db import DatabaseError
 from palisade_lab import eventually
 
@@ -165,3 +168,9 @@ def test_failing_store_shows_in_health_and_old_states_lapse(admin, stranger, fle
 
     fleet.error = None
     eventually(lambda: stranger.get("/health").status_code == 200, "a passing health check")
+
+
+def test_each_piece_of_advice_that_is_reworded_is_one_that_the_services_give():
+    sources = "".join(path.read_text() for path in Path(palisade.__file__).parent.rglob("*.py"))
+    assert [advice for advice in formats._ADVICE if advice not in sources] == []
+    assert formats.sentence("it was released.\nApply again.") == "It was released.\nDeploy again."
