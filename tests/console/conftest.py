@@ -18,6 +18,7 @@ from flask.testing import FlaskClient
 from jinja2 import FileSystemBytecodeCache
 from selenium import webdriver
 from selenium.webdriver.common.by import By
+from werkzeug.routing import Rule
 from werkzeug.serving import make_server
 
 from palisade.services import Services
@@ -174,8 +175,24 @@ def compiled_templates(tmp_path_factory):
     return FileSystemBytecodeCache(str(tmp_path_factory.mktemp("templates")))
 
 
+@pytest.fixture(scope="session")
+def compiled_routes():
+    """Werkzeug compiles two functions for each route, which is most of the cost of an app."""
+    known, compile_builder = {}, Rule._compile_builder
+
+    def remembered(rule, append_unknown):
+        key = rule.rule, repr(rule.defaults), append_unknown
+        if key not in known:
+            known[key] = compile_builder(rule, append_unknown)
+        return known[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Rule, "_compile_builder", remembered)
+        yield
+
+
 @pytest.fixture
-def app(services, settings, compiled_templates, monkeypatch):
+def app(services, settings, compiled_templates, compiled_routes, monkeypatch):
     monkeypatch.setattr(monitor, "PAUSE_SECONDS", 0.05)
     app = create_app(services, settings)
     app.jinja_env.bytecode_cache = compiled_templates
