@@ -11,7 +11,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from palisade.policy import reader
-from palisade.services import Options, Services
+from palisade.services import Options, Services, revisions
 from palisade.services.access import Role
 from palisade_bench import workload
 from palisade_bench.backends import Backend
@@ -137,14 +137,15 @@ def _policy(size: int, rules: Sequence[workload.Rule]) -> bytes:
 
 
 def _prepare(services: Services, size: int, rules: Sequence[workload.Rule]) -> None:
-    """Two revisions and a draft, each with one rule more than the last."""
+    """Two revisions and a draft, each with one rule more than the last. The second is deployed."""
     services.access.users.add(USER, Role.ADMINISTRATOR, PASSWORD)
     more = workload.make_rules(len(rules) + 1)
-    for count in len(rules) - 1, len(rules):
-        file = reader.parse(_policy(size, more[:count]), "policy")
-        report = services.apply(file, options=Options(force=True))
-        if failed := [change for change in report.gateways if change.error]:
-            raise BenchError(f"{failed[0].name} did not take the policy: {failed[0].error}")
+    with services.database.transaction() as session:
+        revisions.store(session, _policy(size, more[:-2]).decode(), USER, "", None)
+    file = reader.parse(_policy(size, more[:-1]), "policy")
+    report = services.apply(file, options=Options(force=True))
+    if failed := [change for change in report.gateways if change.error]:
+        raise BenchError(f"{failed[0].name} did not take the policy: {failed[0].error}")
     drafts = services.drafts
     drafts.replace(drafts.view().status.version, _policy(size, more))
 

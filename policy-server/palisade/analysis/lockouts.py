@@ -33,7 +33,9 @@ def lockouts(
         if (way := _management(gateway, managed_at.get(name, "")))
     }
     asked = {Ports.parse(service) for _, _, service in _HOUSEKEEPING}
-    probe = _Probe(file, asked | {ports for _, ports in ways.values()})
+    snmp = [ports.first for _, ports in ways.values()] or [_SNMP_PORT]
+    # As one range: each gateway may have a port of its own, and every rule meets each of these.
+    probe = _Probe(file, asked | {Ports(PROTOCOLS["udp"], min(snmp), max(snmp))})
     yield from _housekeeping(file, probe)
     by_address = sorted((address, name) for name, (address, _) in ways.items())
     for gateway in file.covered.values():

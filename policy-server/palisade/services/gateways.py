@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-from collections.abc import Collection
 
 from palisade import push
 from palisade.compiler import Program
@@ -11,7 +10,6 @@ from palisade.manifest import Manifest
 from palisade.policy.fields import check_host_name
 from palisade.rows import BINDINGS, ENDPOINTS
 from palisade.services import fleet
-from palisade.services.reports import GatewayInfo
 from palisade.services.store import Enrolled, Store
 from palisade.snmp.agent import Agent, next_serial
 from palisade.snmp.errors import GatewayError
@@ -51,14 +49,14 @@ def add(store: Store, name: str, endpoint: str, login: Login) -> None:
     check_host_name(name)
     host, port = parse_endpoint(endpoint, _SNMP_PORT)
     check_login(login)
-    enrolled = {each.name: each for each in store.infos()}
-    if name in enrolled:
+    if name in store.hosts():
+        (enrolled,) = store.named([name])
         raise PalisadeError(
-            f"gateway {quote(name)} was added already, at {enrolled[name].address}.\n"
+            f"gateway {quote(name)} was added already, at {enrolled.info.address}.\n"
             "Choose another name, or run `palisade gateway remove` first."
         )
     try:
-        credentials = asyncio.run(_introduce(host, port, login, enrolled.values()))
+        credentials = asyncio.run(_introduce(host, port, login, store))
     except GatewayError as error:
         raise PalisadeError(f"gateway {quote(name)}: {error}") from None
     store.add_gateway(name, host, port, credentials)
@@ -106,18 +104,15 @@ def check_login(login: Login) -> None:
             )
 
 
-async def _introduce(
-    host: str, port: int, login: Login, enrolled: Collection[GatewayInfo]
-) -> Credentials:
+async def _introduce(host: str, port: int, login: Login, store: Store) -> Credentials:
     async with Manager().session(host, port) as session:
         credentials = login.localize(await session.discover())
-        for other in enrolled:
-            if other.engine_id == credentials.engine_id.hex():
-                raise GatewayError(
-                    f"it has the same engine ID as {quote(other.name)} ({other.address}), so "
-                    "it is that gateway, or a clone.\nOn a clone, stop snmpd, remove "
-                    "/var/lib/snmp/snmpd.conf, and create the user again."
-                )
+        for other in store.with_engine(credentials.engine_id):
+            raise GatewayError(
+                f"it has the same engine ID as {quote(other.name)} ({other.address}), so "
+                "it is that gateway, or a clone.\nOn a clone, stop snmpd, remove "
+                "/var/lib/snmp/snmpd.conf, and create the user again."
+            )
         session.sign_in(credentials)
         agent = Agent(session)
         await agent.commit((await agent.head()).serial, b"")  # proves that the user may write

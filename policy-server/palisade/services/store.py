@@ -52,6 +52,9 @@ class Store:
         """The same, without the work of unsealing their keys."""
         return [_info(*row) for row in self._rows()]
 
+    def with_engine(self, engine_id: bytes) -> list[GatewayInfo]:
+        return [_info(*row) for row in self._rows(models.Gateway.engine_id == engine_id)]
+
     def hosts(self) -> dict[str, str]:
         """Where each gateway is managed, in the order of their names."""
         with self.database.reading() as session:

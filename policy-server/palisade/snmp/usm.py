@@ -1,11 +1,14 @@
 """The SNMPv3 security protocols on offer, and their keys."""
 
+import hashlib
 from dataclasses import dataclass, field
 
 AUTH_PROTOCOLS = {"sha224": 16, "sha256": 24, "sha384": 32, "sha512": 48}
 """The size of each one's signature (RFC 7860). The names are hashlib's too."""
 PRIV_PROTOCOLS = {"aes128": 16, "aes192": 24, "aes256": 32}
 """The size of each one's key."""
+
+_STRETCHED = 1 << 20  # bytes
 
 
 @dataclass(frozen=True)
@@ -46,10 +49,8 @@ class Login:
         }[self.priv_protocol]
         engine = univ.OctetString(engine_id)
         auth, priv = config.AUTH_SERVICES[hash_], config.PRIV_SERVICES[cipher]
-        auth_key = auth.localize_key(auth.hash_passphrase(self.auth_passphrase), engine)
-        priv_key = priv.localize_key(
-            hash_, priv.hash_passphrase(hash_, self.priv_passphrase), engine
-        )
+        auth_key = auth.localize_key(self._master_key(self.auth_passphrase), engine)
+        priv_key = priv.localize_key(hash_, self._master_key(self.priv_passphrase), engine)
         return Credentials(
             engine_id,
             self.user,
@@ -58,3 +59,8 @@ class Login:
             bytes(auth_key),
             bytes(priv_key),
         )
+
+    def _master_key(self, passphrase: bytes) -> bytes:
+        """RFC 3414, A.2. pysnmp's takes 64 bytes at a time, which tells at hundreds of gateways."""
+        stretched = (passphrase * (_STRETCHED // len(passphrase) + 1))[:_STRETCHED]
+        return hashlib.new(self.auth_protocol, stretched).digest()
