@@ -4,7 +4,6 @@ Python runs one thread at a time, so a poller that decodes SNMP all day would sl
 """
 
 import multiprocessing
-import os
 import signal
 import threading
 import time
@@ -18,8 +17,6 @@ from palisade.services.reports import GatewayStatus
 from palisade_db import DatabaseError
 
 LIGHT_SECONDS = 0.1  # of CPU
-
-_NICENESS = 10
 
 
 class Asker(Protocol):
@@ -64,7 +61,6 @@ class Apart(threading.local):
 def _answer(reopen: Callable[[], Asker], pipe: Connection) -> None:
     """Until the server has gone, however it went."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # a terminal sends it here too
-    os.nice(_NICENESS)
     asker = None
     with suppress(EOFError, ConnectionError):
         while True:
