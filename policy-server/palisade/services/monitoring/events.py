@@ -84,7 +84,7 @@ def _tunnel_events(name: str, old: AgentStatus, new: AgentStatus, at: datetime) 
     for tunnel in new.tunnels:
         if change := _tunnel_change(before.get(tunnel.name), tunnel):
             severity, words, detail = change
-            summary = f"Tunnel to {tunnel.peer or tunnel.name} {words}"
+            summary = f"Tunnel to {tunnel.peer or tunnel.peer_address or tunnel.name} {words}"
             events.append(Event(at, name, severity, summary, detail, tunnel.name))
     events.sort(key=lambda event: list(Severity).index(event.severity), reverse=True)
     yield from events[:_MAX_TUNNELS_TOLD]
