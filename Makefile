@@ -3,7 +3,7 @@ DESCRIPTORS := policy-server/palisade/mib.json
 
 C_DIRS := agent pep-plugins tests bench
 C_FILES = $(shell find $(C_DIRS) -name '*.[ch]')
-AGENT_SOURCES = $(shell find agent pep-plugins -name '*.c')
+AGENT_SOURCES = $(shell find agent pep-plugins -name '*.c' ! -name '*.bpf.c')
 SCRIPTS = .ci/run scripts/lock scripts/setup $(wildcard examples/*.sh packaging/docker/*.sh) \
 	packaging/build-deb $(wildcard packaging/debian/*.p*rm)
 

@@ -21,7 +21,7 @@ x-gateway: &gateway
   build:
     context: .
     dockerfile: packaging/docker/gateway.Dockerfile
-  cap_add: [NET_ADMIN, SYS_PTRACE]
+  cap_add: [BPF, NET_ADMIN, SYS_PTRACE]
   sysctls:
     net.ipv4.ip_forward: 1
   healthcheck:

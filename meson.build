@@ -25,6 +25,7 @@ add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
 cc = meson.get_compiler('c')
 libraries = [
   dependency('glib-2.0', version: '>=2.70', include_type: 'system'),
+  dependency('libbpf', version: '>=1.0'),
   dependency('libcap'),
   dependency('libcrypto', version: '>=3.0'),
   dependency('libkmod'),

@@ -9,6 +9,7 @@ agent_sources = files(
   'daemon/commit.c',
   'daemon/confirm.c',
   'daemon/countdown.c',
+  'daemon/defences.c',
   'daemon/enforcer.c',
   'daemon/ledger.c',
   'daemon/notifier.c',

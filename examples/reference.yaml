@@ -47,6 +47,9 @@ policies:
       - {name: books, service: tcp/5432, during: closing, action: protect, via: link, with: signed}
   paris:
     gateways: [paris]
+    defences:
+      normalize: {min_ttl: 16, ip_options: remove, tcp_flags: true, retransmissions: 32MB}
+      syn_guard: {budget: 2000, trusted: [paris, oslo], trusted_budget: 8000, proxy: true}
     ike_rules:
       - {name: staff, identity: "*@example.com", phase: 1, action: allow}
       - {name: old-ca, certificate: {issuer: "CN=Old CA,O=*"}, action: reject, log: true}

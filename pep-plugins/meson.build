@@ -10,4 +10,35 @@ plugin_sources = files(
   'registry.c',
   'static_actions.c',
   'static_filters.c',
+  'header_edits.c',
+  'kernel/conversation.c',
+  'kernel/egress.c',
+  'kernel/own_table.c',
+  'kernel/program.c',
+  'kernel/steps.c',
+  'kernel/tracking.c',
+  'normalize.c',
+  'syn_guard.c',
 )
+
+# Each NAME.bpf.c becomes NAME_bytecode. Debian keeps <asm/types.h> under the target's triplet.
+clang = find_program('clang', 'clang-14')
+triplet = run_command(cc.cmd_array(), '-dumpmachine', check: true).stdout().strip()
+foreach name : ['header_edits', 'malformed', 'retransmissions']
+  compiled = custom_target(
+    input: name + '.bpf.c',
+    output: name + '.bpf.o',
+    depfile: name + '.bpf.d',
+    command: [
+      clang, '-target', 'bpf', '-O2', '-g', '-Wall', '-Wextra', '-Werror',
+      '-ffile-prefix-map=' + meson.project_build_root() + '=.',
+      '-idirafter', '/usr/include' / triplet,
+      '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
+    ],
+  )
+  plugin_sources += custom_target(
+    input: compiled,
+    output: name + '_bytecode.c',
+    command: [find_program('python3'), files('kernel/embed.py'), '@INPUT@', '@OUTPUT@'],
+  )
+endforeach

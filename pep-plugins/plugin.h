@@ -1,7 +1,8 @@
-/* The interface between the agent and each kind of filter or action.
+/* The interface between the agent and each kind of filter, action or defence.
  *
- * A plugin brings its tables' rules, and turns a row into a filter expression or an action. To add
- * a kind, add its table to a MIB module, a file here, and a line to registry.c. */
+ * A plugin brings its tables' rules, and turns a row into a filter expression or an action, or all
+ * its rows into kernel objects. To add a kind, add its table to a MIB module, a file here, and a
+ * line to registry.c. */
 #pragma once
 
 #include "plan/tunnel.h"
@@ -40,6 +41,29 @@ struct action {
     bool rejects_ike; /* it turns away the negotiations that its rule matches */
 };
 
+/* A defence has kernel objects of its own, and works beside the rules. kernel/ has helpers.
+ *
+ * It is called whenever the active rows of its plugin's tables differ from those that it was last
+ * given: in a SET, to undo one, when the confirm timer runs out, and at the start. A release
+ * destroys those rows. */
+struct defence {
+    const char *name;
+
+    /* Its state, which the others get as `self`. Neither touches the kernel. */
+    void *(*open)(const char *name);
+    void (*close)(void *self);
+
+    /* Makes the kernel equal to the active rows, whatever it held: with none, it holds nothing.
+     * After a failure in a SET, it is called again with the former rows. */
+    bool (*enforce)(void *self, struct store *store, GError **error);
+
+    /* Whether another program has undone that. It is asked twice a second. */
+    bool (*disturbed)(void *self);
+
+    /* The present value of a read-only column. */
+    uint64_t (*measure)(void *self, const struct row *row, const struct column *column);
+};
+
 struct plugin {
     /* What a pointer names to use this plugin: a row of the table, or the scalar. */
     const struct table *table;
@@ -47,7 +71,8 @@ struct plugin {
 
     const struct table_rules *const *rules; /* the tables that it serves; ends with NULL */
 
-    /* One of these four. `row` is active, or NULL for a scalar. */
+    /* One of these five. `row` is active, or NULL for a scalar. */
+    const struct defence *defence; /* nothing points at it */
     const struct action *constant;
     const struct expr *(*filter)(struct planner *planner, const struct row *row);
     /* Called once for each name, the first index. A row that it needs may be missing, since

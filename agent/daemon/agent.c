@@ -84,6 +84,8 @@ static gboolean on_tick(void *data)
     struct agent *agent = data;
     commit_end_if_forsaken(agent, PATIENCE_SECONDS);
     keep_time(agent);
+    if (agent->commit == NULL)
+        defences_restore(agent->enforcer.defences);
     repair(agent);
     if (agent->commit == NULL) /* its plan may watch tunnels that the present one does not */
         agent->stale |= tunnel_watch_poll(agent->tunnel_watch);

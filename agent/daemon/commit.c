@@ -145,6 +145,7 @@ static bool complete(struct agent *agent, struct fault *fault)
         return refuse(fault, NULL, &palisadeRelease,
                       "one SET cannot both release and bind. Send two.");
     bindings_release(commit->transaction, agent->store);
+    defences_release(commit->transaction, agent->store);
     return true;
 }
 
@@ -261,11 +262,14 @@ bool commit_apply(struct agent *agent, struct fault *fault)
     transaction_apply(commit->transaction);
     if (commit->plan)
         enforcer_expect(&agent->enforcer, commit->transaction);
-    bool switched = commit->plan == NULL || enforcer_switch(&agent->enforcer, commit->plan, &error);
+    bool switched =
+        defences_switch(agent->enforcer.defences, &error) &&
+        (commit->plan == NULL || enforcer_switch(&agent->enforcer, commit->plan, &error));
     commit->standing.countdown = confirm_outcome(agent, &commit->confirm);
     if (!switched || !ledger_record(&agent->ledger, commit->transaction, false, &commit->standing,
                                     numbering, &error)) {
         transaction_revert(commit->transaction);
+        defences_restore(agent->enforcer.defences);
         if (commit->plan)
             enforcer_restore(&agent->enforcer);
         return refuse_as(fault, REFUSAL_COMMIT_FAILED, NULL, NULL, "%s", error->message);

@@ -14,6 +14,7 @@ void enforcer_init(struct enforcer *enforcer, const struct options *options, str
         .netfilter = netfilter_new(options->backend, &options->marks),
         .workshop = workshop_new(),
         .ipsec = ipsec_new(options->vici, options->state_dir, &options->marks),
+        .defences = defences_new(store),
         .tunnels_up = g_hash_table_new(NULL, NULL),
         .snmp_ports = g_array_copy(options->snmp_ports),
         .saved_numbering = numbering_load(saved_numbering),
@@ -25,6 +26,7 @@ void enforcer_init(struct enforcer *enforcer, const struct options *options, str
 
 void enforcer_clear(struct enforcer *enforcer)
 {
+    defences_free(enforcer->defences);
     ipsec_free(enforcer->ipsec);
     workshop_free(enforcer->workshop);
     netfilter_free(enforcer->netfilter);
@@ -91,6 +93,7 @@ void enforcer_restore(struct enforcer *enforcer)
         netfilter_enforce(enforcer->netfilter, plan, &error);
         enforcer_settle(enforcer, plan);
     }
+    defences_restore(enforcer->defences);
     if (error == NULL)
         return;
     enforcer->failure = g_strdup(error->message);
@@ -104,6 +107,7 @@ void enforcer_force(struct enforcer *enforcer)
     struct plan *plan = enforcer_plan(enforcer, NULL);
     if (plan && enforcer_switch(enforcer, plan, NULL)) {
         enforcer_settle(enforcer, plan);
+        defences_restore(enforcer->defences);
         return;
     }
     g_clear_pointer(&plan, plan_free);

@@ -2,6 +2,7 @@
  * add SAs, switch the packet filter, remove SAs. */
 #pragma once
 
+#include "daemon/defences.h"
 #include "daemon/options.h"
 #include "ipsec/ipsec.h"
 #include "netfilter/netfilter.h"
@@ -13,6 +14,7 @@ struct enforcer {
     struct workshop *workshop;
     struct netfilter *netfilter;
     struct ipsec *ipsec;
+    struct defences *defences;
     GHashTable *tunnels_up; /* their numbers */
     GArray *snmp_ports;     /* uint16_t */
 

@@ -11,6 +11,7 @@ static bool is_needed(const struct options *options, cap_value_t capability)
     switch (capability) {
     case CAP_NET_ADMIN:    /* netfilter, its packet log, and XFRM */
     case CAP_NET_RAW:      /* legacy iptables is read and written through a raw socket */
+    case CAP_BPF:          /* a SET may turn on a defence that has an eBPF program */
     case CAP_DAC_OVERRIDE: /* the AgentX and VICI sockets may belong to their daemons' users */
         return true;
     case CAP_SYS_PTRACE: /* /proc shows another user's sockets, and so snmpd's ports, only thus */

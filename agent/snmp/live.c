@@ -99,8 +99,10 @@ static struct value text(struct live *live, const char *words)
 static struct value present_fault(struct live *live)
 {
     const struct enforcer *enforcer = &live->agent->enforcer;
-    if (enforcer->failure || enforcer->plan->faults->len == 0)
+    if (enforcer->failure)
         return text(live, enforcer->failure);
+    if (enforcer->plan->faults->len == 0)
+        return text(live, defences_failure(enforcer->defences));
     g_autofree char *words = fault_describe(enforcer->plan->faults->pdata[0]);
     return text(live, words);
 }
@@ -168,7 +170,7 @@ static struct value scalar(struct live *live, const struct row *row, const struc
     if (column == &palisadeFault)
         return present_fault(live);
     if (column == &palisadeRepairs)
-        return value_number(agent->repairs);
+        return value_number(agent->repairs + defences_repairs(agent->enforcer.defences));
     if (column == &palisadeNotificationsSuppressed)
         return value_number(agent->notifier.suppressed);
     if (column == &palisadeIpsecRepairs)
@@ -195,6 +197,8 @@ struct value live_value(struct live *live, const struct row *row, const struct c
         return scalar(live, row, column);
     struct value shown;
     if (rules && rules->show && rules->show(live->agent->store, row, column, &shown))
+        return shown;
+    if (defences_show(live->agent->enforcer.defences, row, column, &shown))
         return shown;
     if (rules && column == rules->secret && row_value(row, column).present)
         return value_text("");

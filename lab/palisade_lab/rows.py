@@ -25,6 +25,10 @@ IKE_AES_CBC, IKE_SHA_256, CURVE_25519, PRESHARED_KEY = 7, 4, 31, 1
 ID_IPV4, ID_IPV6 = 1, 5
 
 CLASSIFIER = "diffServMultiFieldClfr"
+NORMALIZER_CHECKS = (
+    *("minimumTtl", "clearDscp", "clearDf", "clearReserved", "removeOptions", "refuseOptions"),
+    *("lengths", "checksums", "fragments", "tcpFlags", "tcpWindow", "retransmissions"),
+)
 PSK = b"a key that only the lab uses"
 
 _numbers = itertools.count(1)
@@ -352,3 +356,22 @@ def ike_tunnel(
     columns: dict[str, Value] = {"ParametersName": name, "ProposalsName": name}
     action = Row("ipiaIpsecAct", (name,), columns | {"PeerGatewayIdName": name.encode()})
     return _assemble(action, parts, overrides)
+
+
+def normalize(check: str, value: int = 0) -> Row:
+    """`check` is a label of palisadeNormalizeCheck."""
+    return Row("palisadeNormalize", (NORMALIZER_CHECKS.index(check) + 1,), {"Value": value})
+
+
+def syn_budget(places: int, *, trusted: bool = False, **columns: Value) -> Row:
+    return Row("palisadeSynGuard", (1 if trusted else 2,), {"Budget": places, **columns})
+
+
+def syn_trust(number: int, prefix: str) -> Row:
+    network = ipaddress.ip_network(prefix)
+    columns: dict[str, Value] = {
+        "AddressType": f"ipv{network.version}",
+        "Address": network.network_address.packed,
+        "PrefixLength": network.prefixlen,
+    }
+    return Row("palisadeSynGuardTrust", (number,), columns)

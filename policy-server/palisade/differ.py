@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from palisade.graph import Graph, unit_of
-from palisade.rows import BINDINGS, ENDPOINTS, SECRET_COLUMN, WEAK_ALGORITHMS, Change, Key, is_ours
+from palisade.graph import BINDING_TABLES, Graph, unit_of
+from palisade.rows import BINDINGS, SECRET_COLUMN, WEAK_ALGORITHMS, Change, Key, is_ours
 
 Step = list[Change]
 """Changes that must travel in one PDU."""
@@ -26,7 +26,11 @@ def diff(held: Graph, wanted: Graph) -> Difference:
     difference = Difference()
     for unit in wanted.reach([*wanted.bindings, WEAK_ALGORITHMS]):  # the last comes first
         changes = _changes(unit, held, wanted)
-        if changes and (unit.table == ENDPOINTS or unit in held.live) and not _only_rekeys(changes):
+        if (
+            changes
+            and (unit.table in BINDING_TABLES or unit in held.live)
+            and not _only_rekeys(changes)
+        ):
             difference.switch += changes
         elif changes:
             difference.stage += _steps(changes)
@@ -41,7 +45,7 @@ def diff(held: Graph, wanted: Graph) -> Difference:
     for unit in reversed(held.reach(leftovers, unwanted)):
         if unit not in wanted.units and unit not in kept:
             changes = _changes(unit, held, wanted)
-            if unit.table == ENDPOINTS:
+            if unit.table in BINDING_TABLES:
                 difference.switch += changes
             else:
                 difference.sweep += reversed(_steps(changes))
@@ -54,7 +58,11 @@ def script_rows(held: Graph) -> list[Key]:
 
 
 def _is_a_scripts(unit: Key) -> bool:
-    return unit not in (BINDINGS, WEAK_ALGORITHMS) and unit.table != ENDPOINTS and not is_ours(unit)
+    return (
+        unit not in (BINDINGS, WEAK_ALGORITHMS)
+        and unit.table not in BINDING_TABLES
+        and not is_ours(unit)
+    )
 
 
 def _changes(unit: Key, held: Graph, wanted: Graph) -> list[Change]:

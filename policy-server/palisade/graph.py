@@ -5,7 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
 from palisade import mib
+from palisade.policy import defences
 from palisade.rows import BINDINGS, COMPOUND_FILTERS, ENDPOINTS, GROUPS, RULES, Key, Row, Rows
+
+BINDING_TABLES = defences.TABLES | {ENDPOINTS}
+"""Their rows take effect though nothing refers to them, and a release destroys them."""
 
 _CREDENTIALS = "ipsaCredentialTable"
 _SEGMENTS = "ipsaCredentialSegmentTable"
@@ -88,7 +92,7 @@ class Graph:
 
     @property
     def bindings(self) -> list[Key]:
-        return [unit for unit in self.units if unit == BINDINGS or unit.table == ENDPOINTS]
+        return [unit for unit in self.units if unit == BINDINGS or unit.table in BINDING_TABLES]
 
     @cached_property
     def live(self) -> set[Key]:

@@ -30,7 +30,14 @@ class DeployedTunnel(NamedTuple):
     protection: str
 
 
+class DeployedDefence(NamedTuple):
+    policy: str
+    key: str
+    summary: str
+
+
 @dataclass(frozen=True)
 class Manifest:
     rules: list[DeployedRule] = field(default_factory=list)
     tunnels: dict[str, DeployedTunnel] = field(default_factory=dict)  # by the action's name
+    defences: list[DeployedDefence] = field(default_factory=list)

@@ -8,8 +8,8 @@ from palisade_lab import eventually
 from palisade_lab.gateway import AGENTX, SNMPD_CONF
 from palisade_lab.rows import ACCEPT, bind, group, match, rule
 
-DAC_OVERRIDE, NET_ADMIN, NET_RAW, SYS_PTRACE = (1 << bit for bit in (1, 12, 13, 19))
-ALWAYS = DAC_OVERRIDE | NET_ADMIN | NET_RAW
+DAC_OVERRIDE, NET_ADMIN, NET_RAW, SYS_PTRACE, BPF = (1 << bit for bit in (1, 12, 13, 19, 39))
+ALWAYS = DAC_OVERRIDE | NET_ADMIN | NET_RAW | BPF
 
 
 @pytest.mark.parametrize(

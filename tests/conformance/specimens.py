@@ -106,6 +106,9 @@ SPECIMENS = {
         [X],
         {"Field": "source", "AddressType": "ipv4", "First": HERE, "Last": PEER},
     ),
+    "palisadeNormalizeTable": ([X], {}),
+    "palisadeSynGuardTable": ([X], {}),
+    "palisadeSynGuardTrustTable": ([X], {"AddressType": "ipv4", "Address": HERE, "Length": 32}),
     "palisadeKeyTable": ([X], {"Identity": "paris"}),
     "palisadeSelectorTable": (
         ["base", LOCAL, X],

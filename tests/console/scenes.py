@@ -39,7 +39,9 @@ class Fleet:
         agent = reports.AgentStatus(
             text, text, True, True, True, "", 42, rules, tuple(tunnels), (f"exempt {text}",)
         )
-        status = reports.GatewayStatus(info, state, "", replace(agent, **fields))
+        counters = (reports.DefenceCounter("untrusted SYNs dropped", 8765),)
+        guard = reports.DefenceStatus("syn_guard", "SYN guard", text, text, counters)
+        status = reports.GatewayStatus(info, state, "", replace(agent, defences=(guard,), **fields))
         if state is State.DRIFT:
             status = replace(status, differences=(reports.RowDifference("added", *[text] * 3),))
         if not status.healthy:

@@ -174,3 +174,8 @@ def test_each_piece_of_advice_that_is_reworded_is_one_that_the_services_give():
     sources = "".join(path.read_text() for path in Path(palisade.__file__).parent.rglob("*.py"))
     assert [advice for advice in formats._ADVICE if advice not in sources] == []
     assert formats.sentence("it was released.\nApply again.") == "It was released.\nDeploy again."
+
+
+def test_a_gateways_page_has_the_counters_of_its_defences(admin, fleet):
+    fleet.put("paris")
+    admin.await_words("/gateways/paris", "SYN guard Of policy web.* Untrusted SYNs dropped 8,765")

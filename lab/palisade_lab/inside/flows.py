@@ -57,7 +57,7 @@ class Path:
     """Receives all that the gateways send to each other, on interfaces named after them."""
 
 
-def _pin() -> None:
+def pin() -> None:
     os.sched_setaffinity(0, [random.choice(list(os.sched_getaffinity(0)))])
 
 
@@ -251,7 +251,7 @@ class Conversation:
                 self._server.send(self._payload)
 
     def _begin(self) -> None:
-        _pin()
+        pin()
         self._received(self._witness)
         if self._connected:
             self._received(self._client)

@@ -13,6 +13,7 @@ from palisade.errors import InvalidError, printable, quote, some_of, suggest
 from palisade.policy import routes
 from palisade.policy.addresses import format_address
 from palisade.policy.agreement import agree
+from palisade.policy.defences import KINDS
 from palisade.policy.model import Action, Expectation, Gateway, Packet, PolicyFile, Protection
 from palisade.policy.ports import PROTOCOLS, WITH_PORTS
 from palisade.policy.trace import Verdict, judge
@@ -137,7 +138,7 @@ class _Walk:
         """A walk that is started at a backup has it stand in for its primary."""
         self._start = start
         self._file = file
-        self._packet = packet
+        self._packet = self._sent = packet
         self._plan = plan
         self._hops: list[Hop] = []
         self.notes: list[str] = []
@@ -151,6 +152,7 @@ class _Walk:
             if end.name in self._file.covered:
                 if cause := self._enforce(end, leg):
                     return self._end(Action.DROP, cause)
+                self._defend(end)
             else:
                 self._assume(end, leg)
             if leg := self._hops[-1].leaves:
@@ -204,6 +206,14 @@ class _Walk:
         self._hops.append(hop)
         return cause
 
+    def _defend(self, gateway: Gateway) -> None:
+        if gateway.address in (self._packet.source, self._packet.destination):
+            return
+        for key, (_, defence) in self._file.defences_of(gateway.name).items():
+            subject = f"On {quote(gateway.name)}, the {KINDS[key].title}"
+            self.notes += [f"{subject} {remark}." for remark in defence.remarks(self._packet)]
+            self._packet = defence.forwarded(self._packet)
+
     def _assume(self, end: Gateway, leg: Leg | None) -> None:
         if not end.external:
             reason = "it is in no policy"
@@ -237,7 +247,7 @@ class _Walk:
 
     def _end(self, action: Action, reason: str) -> Trace:
         notes = tuple(dict.fromkeys(self.notes))
-        return Trace(_flow(self._packet), action, reason, tuple(self._hops), notes)
+        return Trace(_flow(self._sent), action, reason, tuple(self._hops), notes)
 
 
 def _decided(hop: Hop) -> str:

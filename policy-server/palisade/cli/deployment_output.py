@@ -68,7 +68,9 @@ def _details(change: GatewayChange, *, applied: bool) -> Iterator[str]:
         yield from shortened(
             [f"{_SIGNS[r.change]} {r.policy}/{r.name}: {r.summary}" for r in change.rules]
         )
-        if change.rows and not change.rules:
+        for each in change.defences:
+            yield f"{_SIGNS[each.change]} {each.policy}: defence {each.name}: {each.summary}"
+        if change.rows and not change.rules and not change.defences:
             yield "The rules stay; tunnels, keys or rows that were changed by hand differ."
         if change.differences:
             yield "Would mend this drift, but for rows that a script added:"

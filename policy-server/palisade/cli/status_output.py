@@ -104,4 +104,7 @@ def _agent_in_full(agent: AgentStatus) -> Iterator[str]:
         ]
         rows.append(("(no rule)", "", "", "", "drop", f"{agent.default_drops:,}"))
         yield from table(("RULE", "FROM", "TO", "SERVICE", "ACTION", "PACKETS"), rows)
+    for defence in agent.defences:
+        yield f"{defence.title}, of policy {quote(defence.policy)}:"
+        yield from (f"  {each.value:>13,}  {each.name}" for each in defence.counters)
     yield from (f"exempt: {exemption}" for exemption in agent.exemptions)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from palisade.compiler.bindings import Renewal, bind, root_of
 from palisade.compiler.clauses import clauses_of
+from palisade.compiler.defences import put_defences
 from palisade.compiler.keyring import Keyring
 from palisade.compiler.pool import Pool, generation_of
 from palisade.compiler.rules import RuleRows, Rules
@@ -54,7 +55,8 @@ def compile_gateway(
     rules.finish(trial=trial)
     bind(pool, rules.places, interfaces or {}, held, renewal)
     tunnels = put_tunnels(pool, file, gateway, keyring)
-    return Program(pool.rows, Manifest(rules.deployed, tunnels))
+    defences = [] if trial else put_defences(pool, file, gateway)
+    return Program(pool.rows, Manifest(rules.deployed, tunnels, defences))
 
 
 def likeness(file: PolicyFile, gateway: str) -> tuple[str, ...] | None:

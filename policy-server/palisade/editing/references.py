@@ -11,7 +11,7 @@ _ENDS = (Section.GATEWAYS, Section.PEERS)
 _ADDRESSES = (Section.NETWORKS, *_ENDS, Section.TOPOLOGIES)
 
 _TARGETS: Mapping[str, tuple[Section, ...]] = {
-    **dict.fromkeys(("from", "to", "networks", "summary"), _ADDRESSES),
+    **dict.fromkeys(("from", "to", "networks", "summary", "trusted"), _ADDRESSES),
     **dict.fromkeys(("backup", "hub", "spokes", "members", "peer"), _ENDS),
     **dict.fromkeys(("filter", "not", "any_of", "all_of"), (Section.FILTERS,)),
     "service": (Section.SERVICES,),

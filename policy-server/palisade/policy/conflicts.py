@@ -13,6 +13,8 @@ from palisade.policy.model import Action, Auth, Gateway, Hosts, Policy, PolicyFi
 def conflicts(file: PolicyFile) -> Iterator[Problem]:
     yield from _interfaces(file)
     yield from _identities(file)
+    if any(policy.defences for policy in file.policies):
+        yield from dict.fromkeys(_defences(file))
     in_use = {rule.protect.protection for _, rule in _rules(file) if rule.protect}
     if file.peers or any(each.auth is Auth.CERTIFICATE or each.ike_version == 1 for each in in_use):
         yield from _tunnels(file)
@@ -60,6 +62,16 @@ def _interfaces(file: PolicyFile) -> Iterator[Problem]:
                 break
         if rule.action is Action.ACCEPT and (rule.in_interfaces or rule.out_interfaces):
             (arriving if rule.in_interfaces else leaving).append((policy, rule))
+
+
+def _defences(file: PolicyFile) -> Iterator[Problem]:
+    alike = {tuple(each.name for each in file.policies_of(name)): name for name in file.covered}
+    for gateway in alike.values():
+        for key, (policy, defence) in file.defences_of(gateway).items():
+            for cause in filter(None, (defence.objection(r) for _, r in file.rules_of(gateway))):
+                place = f"policy {quote(policy.name)}: {key}"
+                mend = "Change the defence or the rule."
+                yield Problem(file.name, defence.line, f"{place}: {cause}", mend)
 
 
 def _identities(file: PolicyFile) -> Iterator[Problem]:

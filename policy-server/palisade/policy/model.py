@@ -1,5 +1,6 @@
 """A policy file once it is read: every name resolved, every value valid."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -14,6 +15,7 @@ from palisade.policy.proposals import Proposal
 from palisade.policy.traffic import Hosts as Hosts
 from palisade.policy.traffic import Packet as Packet
 from palisade.policy.traffic import Service as Service
+from palisade.rows import Rows
 
 
 class Action(StrEnum):
@@ -174,12 +176,36 @@ class IkeRule:
 
 
 @dataclass(frozen=True)
+class Defence(ABC):
+    """The settings of something that works on forwarded packets, beside the rules."""
+
+    line: int
+    summary: str
+
+    @abstractmethod
+    def rows(self) -> Rows: ...
+
+    @abstractmethod
+    def remarks(self, packet: Packet) -> Iterator[str]:
+        """What it does to a flow that the rules pass. Each follows its name in a sentence."""
+
+    def forwarded(self, packet: Packet) -> Packet:
+        """The packet as the next gateway sees it."""
+        return packet
+
+    def objection(self, rule: Rule) -> str | None:
+        """Why it cannot share a gateway with the rule, if it cannot."""
+        return None
+
+
+@dataclass(frozen=True)
 class Policy:
     name: str
     line: int
     gateways: frozenset[str]
     rules: tuple[Rule, ...]
     ike_rules: tuple[IkeRule, ...] = ()
+    defences: Mapping[str, Defence] = field(default_factory=dict, hash=False)  # by their keys
 
 
 @dataclass(frozen=True)
@@ -237,6 +263,14 @@ class PolicyFile:
         for policy in self.policies_of(gateway):
             for rule in policy.rules:
                 yield policy, rule
+
+    def defences_of(self, gateway: str) -> dict[str, tuple[Policy, Defence]]:
+        """Of each kind, a gateway has that of its first policy to give one."""
+        found: dict[str, tuple[Policy, Defence]] = {}
+        for policy in self.policies_of(gateway):
+            for key, defence in policy.defences.items():
+                found.setdefault(key, (policy, defence))
+        return found
 
     def interfaces_of(self, gateway: str) -> set[str]:
         """The interfaces that a gateway's rules name."""

@@ -159,6 +159,31 @@ IKE_RULE = {
     "action": _choice("What becomes of the negotiation.", ("allow", "reject")),
     "log": _flag("Log what it rejects."),
 }
+NORMALIZE = {
+    "min_ttl": _word("Raise a lower TTL or hop limit to this."),
+    "clear_dscp": _flag("Set the DSCP to 0."),
+    "clear_df": _flag("Clear the don't-fragment bit."),
+    "clear_reserved": _flag("Clear the reserved bits of IPv4 and TCP."),
+    "ip_options": _choice("What becomes of IP options.", ("keep", "remove", "refuse")),
+    "lengths": _flag("Drop TCP and UDP whose header gives a wrong length."),
+    "checksums": _flag("Drop TCP, UDP and ICMP with a wrong checksum."),
+    "fragments": _flag("Reassemble fragments, and drop those that overlap."),
+    "tcp_flags": _flag("Drop segments whose flags cannot go together."),
+    "tcp_window": _flag("Drop segments outside the window."),
+    "retransmissions": _word("Drop data that differs from its first copy: true, or memory: 64MB."),
+}
+SYN_GUARD = {
+    "budget": _word("How many connections from untrusted sources may be half open."),
+    "trusted": _words("Sources that do not share that budget."),
+    "trusted_budget": _word("Their own budget. Without one, they have no limit."),
+    "timeout": _word("How long an unfinished handshake counts: 5s."),
+    "proxy": _flag("Answer untrusted SYNs beyond the budget with cookies."),
+    "proxy_mss": _word("The segment size that the proxy offers."),
+}
+DEFENCES = {
+    "normalize": record("Removes ambiguities from forwarded packets.", NORMALIZE),
+    "syn_guard": record("Limits half-open connections.", SYN_GUARD),
+}
 POLICY = {
     "gateways": _words("Gateways, tags or topologies."),
     **INTERFACES,
@@ -167,6 +192,7 @@ POLICY = {
         "Who may negotiate. The first match wins, and no match allows.",
         record("A rule about negotiations.", IKE_RULE, "name", "action"),
     ),
+    "defences": record("What guards against malformed traffic and floods.", DEFENCES),
 }
 TEST_NEEDS = ("from", "to", "service", "expect")
 TEST = {

@@ -5,7 +5,7 @@ import zlib
 from typing import Any
 
 from palisade.errors import PalisadeError
-from palisade.manifest import DeployedRule, DeployedTunnel, Manifest
+from palisade.manifest import DeployedDefence, DeployedRule, DeployedTunnel, Manifest
 from palisade.rows import Key, Rows, Secret, Value
 
 _FORMAT = 1
@@ -28,7 +28,7 @@ def load_rows(blob: bytes) -> Rows | None:
 
 
 def dump_manifest(manifest: Manifest) -> bytes:
-    return _dump(rules=manifest.rules, tunnels=manifest.tunnels)
+    return _dump(rules=manifest.rules, tunnels=manifest.tunnels, defences=manifest.defences)
 
 
 def load_manifest(blob: bytes) -> Manifest:
@@ -40,6 +40,7 @@ def load_manifest(blob: bytes) -> Manifest:
     return Manifest(
         [DeployedRule._make([*fields, tuple(rows)]) for *fields, rows in content["rules"]],
         {name: DeployedTunnel(*tunnel) for name, tunnel in content["tunnels"].items()},
+        [DeployedDefence(*defence) for defence in content.get("defences", ())],
     )
 
 

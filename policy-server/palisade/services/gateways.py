@@ -6,9 +6,10 @@ import re
 from palisade import push
 from palisade.compiler import Program
 from palisade.errors import InvalidError, PalisadeError, listing, quote
+from palisade.graph import BINDING_TABLES
 from palisade.manifest import Manifest
 from palisade.policy.fields import check_host_name
-from palisade.rows import BINDINGS, ENDPOINTS
+from palisade.rows import BINDINGS
 from palisade.services import fleet
 from palisade.services.store import Enrolled, Store
 from palisade.snmp.agent import Agent, next_serial
@@ -75,7 +76,7 @@ def release(store: Store, gateway: Enrolled, progress: push.Progress) -> None:
         if rows is None:
             holding = await push.read(agent)
         else:
-            rows = {key: row for key, row in rows.items() if key.table != ENDPOINTS}
+            rows = {key: row for key, row in rows.items() if key.table not in BINDING_TABLES}
             rows[BINDINGS] = await agent.read_bindings()
             holding = push.Holding(head._replace(serial=next_serial(head.serial)), rows)
         nothing = Program({BINDINGS: {}}, Manifest())

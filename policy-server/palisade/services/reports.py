@@ -90,6 +90,21 @@ class TunnelStatus:
 
 
 @dataclass(frozen=True)
+class DefenceCounter:
+    name: str
+    value: int
+
+
+@dataclass(frozen=True)
+class DefenceStatus:
+    key: str  # in the policy file
+    title: str
+    policy: str
+    settings: str  # as they were written
+    counters: tuple[DefenceCounter, ...]
+
+
+@dataclass(frozen=True)
 class AgentStatus:
     """What a gateway's agent says of itself."""
 
@@ -104,6 +119,7 @@ class AgentStatus:
     tunnels: tuple[TunnelStatus, ...]
     exemptions: tuple[str, ...]
     repairs: int = 0  # how often it restored what another program took from the kernel
+    defences: tuple[DefenceStatus, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -170,6 +186,7 @@ class GatewayChange:
     trial: bool = False
     ends_trial: bool = False
     phase: Phase | None = None  # None in a plan
+    defences: tuple[RuleChange, ...] = ()  # each named by its key
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 from palisade.errors import printable
 from palisade.manifest import Manifest
 from palisade.rows import RULES, Key
-from palisade.services import drift, fleet, tunnels
+from palisade.services import defences, drift, fleet, tunnels
 from palisade.services.deployments import journal
 from palisade.services.reports import (
     AgentStatus,
@@ -71,6 +71,7 @@ async def _ask(
             printable(row["palisadeExemptionDescription"]) for row in exemptions.values()
         ),
         repairs=values["palisadeRepairs"] + values["palisadeIpsecRepairs"],
+        defences=await defences.statuses(agent, manifest),
     )
     state, detail = _judge(gateway, status, values["palisadeDigest"], setbacks.get(gateway.name))
     differences = await _differences(store, gateway, agent) if state is State.DRIFT else ()

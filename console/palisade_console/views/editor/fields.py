@@ -157,6 +157,8 @@ def _of_key(key: str, schema: vocabulary.Schema) -> Iterator[Field]:
     for part, inner in (
         vocabulary.TRAFFIC if key == "not" else schema.get("properties", {})
     ).items():
+        if "properties" in inner:  # too deep for a form, so it is edited in the source
+            continue
         field = _field(part, inner)
         label = field.label if field.label[:2].isupper() else field.label.lower()
         path = f"{key}.{part}"

@@ -6,14 +6,23 @@ from functools import partial
 from typing import NamedTuple
 
 from palisade.errors import InvalidError, quote
-from palisade.policy import conditions, fields, vocabulary
+from palisade.policy import conditions, defences, fields, vocabulary
 from palisade.policy.addresses import Addresses, Span
 from palisade.policy.conditions import Condition, Traffic, all_of, any_of
 from palisade.policy.document import MisplacedError, Node
 from palisade.policy.ends import Atlas
 from palisade.policy.fields import AlreadyReportedError, Problems, Subject, parsed
 from palisade.policy.identities import Identity
-from palisade.policy.model import Action, IkeRule, Policy, Protect, Protection, Rule, Topology
+from palisade.policy.model import (
+    Action,
+    Defence,
+    IkeRule,
+    Policy,
+    Protect,
+    Protection,
+    Rule,
+    Topology,
+)
 from palisade.policy.objects import Objects, Section
 from palisade.policy.sections.filters import Filters, check_families
 from palisade.policy.sections.sites import Sites
@@ -82,7 +91,13 @@ class Policies:
                 ):
                     with rule:
                         ike_rules.append(self._ike_rule(rule, each))
-                yield Policy(name, node.line, scope.gateways, tuple(rules), tuple(ike_rules))
+                guards = entry.get("defences", self._defences, {})
+                yield Policy(
+                    name, node.line, scope.gateways, tuple(rules), tuple(ike_rules), guards
+                )
+
+    def _defences(self, node: Node) -> Mapping[str, Defence]:
+        return defences.read(node, self._objects)
 
     def _rule_nodes(self, node: Node) -> list[Node]:
         nodes = fields.sequence(node)

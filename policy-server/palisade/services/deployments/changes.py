@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from palisade.differ import script_rows
 from palisade.manifest import DeployedRule, Manifest
+from palisade.policy.defences import KINDS
 from palisade.push import Plan
 from palisade.rows import BINDINGS, ENDPOINTS, OWN_NAME, RULES, Key, Rows
 from palisade.sequences import longest_rising
@@ -23,6 +24,7 @@ def describe(name: str, plan: Plan, deployed: Manifest, ties: Sequence[Tie]) -> 
     return GatewayChange(
         name,
         rules=tuple(_rule_changes(deployed.rules, plan.program.manifest.rules, is_rewritten)),
+        defences=tuple(_defence_changes(deployed, plan)),
         script_rows=tuple(map(str, script_rows(plan.held))),
         unbound=_bound_by_scripts(plan.held.rows),
         interrupted=tuple(str(tie) for tie in ties if tie.interrupted),
@@ -50,6 +52,17 @@ def _bound_by_scripts(rows: Rows) -> tuple[str, ...]:
         if column in row
     }
     return tuple(sorted(name for name in names if not OWN_NAME.fullmatch(name)))
+
+
+def _defence_changes(deployed: Manifest, plan: Plan) -> Iterator[RuleChange]:
+    gone = {each.key: each for each in deployed.defences}
+    touched = {change.key.table for change in plan.difference.switch}
+    for defence in plan.program.manifest.defences:
+        if gone.pop(defence.key, None) is None:
+            yield RuleChange("added", *defence)
+        elif not touched.isdisjoint(KINDS[defence.key].tables):
+            yield RuleChange("changed", *defence)
+    yield from (RuleChange("removed", *defence) for defence in gone.values())
 
 
 def _rule_changes(

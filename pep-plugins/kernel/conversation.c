@@ -1,0 +1,59 @@
+#include "kernel/conversation.h"
+
+#include <errno.h>
+#include <libnftnl/common.h>
+#include <linux/netfilter.h>
+#include <stdbool.h>
+
+enum { BUFFER_BYTES = 1 << 16 };
+
+static void keep_latest(struct conversation *talk)
+{
+    if (talk->latest)
+        g_byte_array_append(talk->requests, talk->buffer, talk->latest->nlmsg_len);
+}
+
+struct nlmsghdr *conversation_add(struct conversation *talk, uint16_t type, uint16_t flags)
+{
+    keep_latest(talk);
+    if (talk->requests == NULL)
+        *talk = (struct conversation){g_byte_array_new(), .buffer = g_malloc0(BUFFER_BYTES)};
+    talk->latest = nftnl_nlmsg_build_hdr(talk->buffer, type, NFPROTO_INET, flags, 0);
+    return talk->latest;
+}
+
+/* The kernel works within our system calls, so an empty queue means that it has finished. */
+static int receive(struct mnl_socket *netlink, void *buffer, mnl_cb_t take, void *data)
+{
+    for (ssize_t size = 0; (size = mnl_socket_recvfrom(netlink, buffer, BUFFER_BYTES)) >= 0;)
+        if (mnl_cb_run(buffer, (size_t)size, 0, 0, take, data) == MNL_CB_ERROR)
+            return errno;
+    return errno == EAGAIN ? 0 : errno;
+}
+
+int conversation_ask(struct conversation *talk, mnl_cb_t take, void *data)
+{
+    keep_latest(talk);
+    int room = (int)talk->requests->len + BUFFER_BYTES;
+    struct mnl_socket *netlink = mnl_socket_open2(NETLINK_NETFILTER, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (netlink)
+        setsockopt(mnl_socket_get_fd(netlink), SOL_SOCKET, SO_SNDBUFFORCE, &room, sizeof room);
+    bool sent =
+        netlink && mnl_socket_sendto(netlink, talk->requests->data, talk->requests->len) > 0;
+    int failure = sent ? receive(netlink, talk->buffer, take, data) : errno;
+    if (netlink)
+        mnl_socket_close(netlink);
+    g_byte_array_unref(talk->requests);
+    g_free(talk->buffer);
+    *talk = (struct conversation){0};
+    return failure;
+}
+
+int conversation_commit(struct conversation *talk)
+{
+    keep_latest(talk);
+    const struct nlmsghdr *begin = nftnl_batch_begin(talk->buffer, 0);
+    g_byte_array_prepend(talk->requests, talk->buffer, begin->nlmsg_len);
+    talk->latest = nftnl_batch_end(talk->buffer, 0);
+    return conversation_ask(talk, NULL, NULL);
+}
