@@ -13,9 +13,9 @@ PACKETS = 2 * FLOWS
 SOURCE_INTERFACE = "palisade-bench"  # the only one that packet_source.c sends through
 
 
-def compile_source(directory: Path) -> Path:
-    program = directory / "packet-source"
-    source = Path(__file__).with_name("packet_source.c")
+def compile_source(directory: Path, name: str = "packet_source") -> Path:
+    program = directory / name.replace("_", "-")
+    source = Path(__file__).with_name(f"{name}.c")
     subprocess.run(["cc", "-std=gnu11", "-O2", "-Wall", "-o", program, source], check=True)
     return program
 

@@ -1,10 +1,14 @@
 #include "kernel/steps.h"
 
+#include "kernel/conversation.h"
+
 #include <stdio.h> /* libnftnl uses it without including it */
 
 #include <libnftnl/expr.h>
 #include <linux/netfilter/nf_conntrack_tuple_common.h>
 #include <linux/netfilter/nf_synproxy.h>
+#include <linux/netfilter/nf_tables_compat.h>
+#include <linux/netfilter/nfnetlink.h>
 #include <linux/netfilter/xt_bpf.h>
 #include <linux/rtnetlink.h>
 
@@ -153,8 +157,22 @@ void when_reply(struct own_table *table)
     compare(table, NFT_CMP_EQ, &(uint8_t){IP_CT_DIR_REPLY}, 1);
 }
 
+/* The kernel loads an xtables module by itself for IPv4, but not for the inet family. */
+static void load_match(const char *name)
+{
+    struct conversation talk = {0};
+    struct nlmsghdr *request = conversation_add(&talk, 0, 0);
+    request->nlmsg_type = NFNL_SUBSYS_NFT_COMPAT << 8 | NFNL_MSG_COMPAT_GET;
+    ((struct nfgenmsg *)mnl_nlmsg_get_payload(request))->nfgen_family = NFPROTO_IPV4;
+    mnl_attr_put_strz(request, NFTA_COMPAT_NAME, name);
+    mnl_attr_put_u32(request, NFTA_COMPAT_REV, 0);
+    mnl_attr_put_u32(request, NFTA_COMPAT_TYPE, 0);
+    conversation_ask(&talk, NULL, NULL);
+}
+
 void when_program(struct own_table *table, int fd)
 {
+    load_match("bpf");
     struct xt_bpf_info_v1 *info = g_new0(struct xt_bpf_info_v1, 1); /* the step frees it */
     info->mode = XT_BPF_MODE_FD_ELF;
     info->fd = fd;

@@ -37,7 +37,7 @@ def test_small_run_reports_every_target(tmp_path):
     assert {each["backend"] for each in measures} == {"nftables", ""}
     targeted = {each["key"]: each for each in measures if each["target"]}
     assert set(targeted) == {
-        *("packet.overhead", "large.ratio"),
+        *("packet.overhead", "large.ratio", "normalizer.rate", "syn.slowdown"),
         *("packet.ratio", "apply.ratio", "rows.changed", "rows.unchanged"),
         *("set.ratio", "set.work_ratio", "memory.resident", "memory.peak", "memory.restart"),
         *("fleet.ratio", "fleet.growth", "fleet.lost"),

@@ -35,6 +35,7 @@ _INTERFACE = re.compile(r"[A-Za-z0-9_.@-]{1,15}")
 _SERIAL = re.compile(r"[0-9]+|0x[0-9a-fA-F]+")
 _NARROWING = frozenset((*vocabulary.CONDITIONS, *vocabulary.INTERFACES))
 _NOWHERE = frozenset[str]()
+_UNDEFENDED: Mapping[str, Defence] = {}
 
 
 class _Scope(NamedTuple):
@@ -91,7 +92,7 @@ class Policies:
                 ):
                     with rule:
                         ike_rules.append(self._ike_rule(rule, each))
-                guards = entry.get("defences", self._defences, {})
+                guards = entry.get("defences", self._defences, _UNDEFENDED)
                 yield Policy(
                     name, node.line, scope.gateways, tuple(rules), tuple(ike_rules), guards
                 )
