@@ -81,7 +81,12 @@ def normalizer(b: Bench) -> list[Measure]:
         Measure("normalizer.plain", "Packet with no normalizer", "µs", plain),
         ratio("normalizer.rate", "  Normalized / plain packet rate", plain, costs["checks"], least),
         ratio("normalizer.copies", "  The same, checking retransmissions", plain, costs["copies"]),
-        ratio("normalizer.stream", "  Bulk TCP, checking them / plain", *seconds.values()),
+        ratio(
+            "normalizer.stream",
+            "  Bulk TCP, checking them / plain",
+            seconds["plain"],
+            seconds["copies"],
+        ),
     ]
 
 
