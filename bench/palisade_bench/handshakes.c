@@ -7,31 +7,19 @@
  * them share one CPU. The cost is the median of many short batches, as in packet_source.c. */
 #define _GNU_SOURCE
 
+#include "source.h"
+
 #include <arpa/inet.h>
-#include <err.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <stdint.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
-
-/* Packets leave only by an interface of this name, which the benchmark gives to a lab host's. */
-static const char INTERFACE[] = "palisade-bench";
 
 enum { BATCH = 4, BATCHES = 512, SYN_BYTES = 40, MAX_SYNS = 1 << 14, MAX_RATE = 100000 };
 enum { MAX_BURST = 64, PORT = 80 };
-static const double SECOND = 1e9;
 
 static uint8_t syns[MAX_SYNS][SYN_BYTES];
-
-static int must(int result, const char *what)
-{
-    if (result < 0)
-        err(EXIT_FAILURE, "%s", what);
-    return result;
-}
 
 static size_t read_syns(void)
 {
@@ -41,14 +29,6 @@ static size_t read_syns(void)
     if (octets == 0 || octets % SYN_BYTES != 0)
         errx(EXIT_FAILURE, "expected SYNs of %d octets", SYN_BYTES);
     return octets / SYN_BYTES;
-}
-
-static int lab_socket(int type, int protocol)
-{
-    int fd = must(socket(AF_INET, type, protocol), "cannot open a socket");
-    must(setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, INTERFACE, sizeof INTERFACE),
-         "this is not a lab host");
-    return fd;
 }
 
 static int listen_in(const char *namespace, const struct sockaddr_in *server)
@@ -75,18 +55,6 @@ static void shake_hands(int listener, const struct sockaddr_in *server)
     close(accepted);
 }
 
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / SECOND;
-}
-
-static int by_time(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 int main(int argc, char **argv)
 {
     struct sockaddr_in server = {.sin_family = AF_INET, .sin_port = htons(PORT)};
@@ -111,7 +79,6 @@ int main(int argc, char **argv)
         }
         times[batch] = now() - start;
     }
-    qsort(times, BATCHES, sizeof *times, by_time);
-    printf("%.1f\n", times[BATCHES / 2] * SECOND / BATCH);
+    printf("%.1f\n", median(times, BATCHES) * SECOND / BATCH);
     return EXIT_SUCCESS;
 }

@@ -7,21 +7,16 @@
  * short batches, which leaves out those during which another process had the CPU. */
 #define _GNU_SOURCE
 
+#include "source.h"
+
 #include <arpa/inet.h>
-#include <err.h>
 #include <netinet/ip.h>
 #include <netinet/ip_icmp.h>
 #include <netinet/tcp.h>
 #include <netinet/udp.h>
 #include <stdint.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <time.h>
-
-/* Packets leave only by an interface of this name, which the benchmark gives to a lab host's. */
-static const char INTERFACE[] = "palisade-bench";
 
 enum { BATCH = 16, MAX_FLOWS = 1 << 16, MAX_PACKETS = 1 << 20, PAYLOAD = 26, TTL = 8 };
 
@@ -36,7 +31,7 @@ struct packet {
 };
 
 static struct packet packets[MAX_FLOWS];
-static int64_t batch_times[MAX_PACKETS / BATCH];
+static double batch_times[MAX_PACKETS / BATCH];
 
 static uint16_t checksum(const struct packet *packet, uint64_t sum)
 {
@@ -100,17 +95,6 @@ static size_t read_flows(void)
     return count;
 }
 
-static int open_socket(void)
-{
-    int fd = socket(AF_INET, SOCK_RAW, IPPROTO_RAW);
-
-    if (fd < 0)
-        err(EXIT_FAILURE, "cannot open a raw socket");
-    if (setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, INTERFACE, sizeof INTERFACE) < 0)
-        err(EXIT_FAILURE, "this is not a lab host: %s", INTERFACE);
-    return fd;
-}
-
 static void send_packet(int fd, const struct packet *packet)
 {
     struct sockaddr_in to = {.sin_family = AF_INET, .sin_addr.s_addr = packet->ip.daddr};
@@ -118,21 +102,6 @@ static void send_packet(int fd, const struct packet *packet)
     if (sendto(fd, packet, sizeof packet->ip + PAYLOAD, 0, (const struct sockaddr *)&to,
                sizeof to) < 0)
         err(EXIT_FAILURE, "cannot send");
-}
-
-static int64_t now(void)
-{
-    struct timespec time;
-
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
-}
-
-static int compare_times(const void *left, const void *right)
-{
-    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-
-    return (a > b) - (a < b);
 }
 
 int main(int argc, char **argv)
@@ -143,16 +112,15 @@ int main(int argc, char **argv)
         errx(2, "give a count of packets: a multiple of %d, up to %d", BATCH, MAX_PACKETS);
 
     size_t flow_count = read_flows(), batch_count = (size_t)count / BATCH;
-    int fd = open_socket();
+    int fd = lab_socket(SOCK_RAW, IPPROTO_RAW);
 
     for (size_t batch = 0; batch < batch_count; batch++) {
-        int64_t start = now();
+        double start = now();
 
         for (size_t i = batch * BATCH; i < (batch + 1) * BATCH; i++)
             send_packet(fd, &packets[i % flow_count]);
         batch_times[batch] = now() - start;
     }
-    qsort(batch_times, batch_count, sizeof *batch_times, compare_times);
-    printf("%.1f\n", (double)batch_times[batch_count / 2] / BATCH);
+    printf("%.1f\n", median(batch_times, batch_count) * SECOND / BATCH);
     return EXIT_SUCCESS;
 }

@@ -10,7 +10,7 @@ from palisade_lab import Gateway, Node
 
 FLOWS = 4096
 PACKETS = 2 * FLOWS
-SOURCE_INTERFACE = "palisade-bench"  # the only one that packet_source.c sends through
+SOURCE_INTERFACE = "palisade-bench"  # the only one that source.h lets packets leave by
 
 
 def compile_source(directory: Path, name: str = "packet_source") -> Path:
@@ -20,14 +20,34 @@ def compile_source(directory: Path, name: str = "packet_source") -> Path:
     return program
 
 
+class Sink:
+    """Counts and discards what a gateway forwards, and lets its host's programs send."""
+
+    def __init__(self, gateway: Gateway, node: Node) -> None:
+        self._name, self._node = gateway.name, node
+        gateway.host.ip(f"link property add dev eth0 altname {SOURCE_INTERFACE}")
+        self._tools = ["iptables-legacy"]
+        node.run(f"iptables-legacy -t raw -A PREROUTING -i {self._name} -j DROP")
+
+    def take_ipv6(self) -> None:
+        """All but the link's own messages."""
+        forwarded = f"-i {self._name} ! -s fe80::/10 -m hl ! --hl-eq 255"
+        self._node.run(f"ip6tables-legacy -t raw -A PREROUTING {forwarded} -j DROP")
+        self._tools.append("ip6tables-legacy")
+
+    def count(self) -> int:
+        listings = (self._node.run(f"{tool} -t raw -L PREROUTING -nvx") for tool in self._tools)
+        rules = (line.split() for listing in listings for line in listing.splitlines())
+        return sum(int(words[0]) for words in rules if self._name in words)
+
+
 class Route:
-    """From a site's host, through its gateway, to a sink that counts packets and discards them."""
+    """From a site's host, through its gateway, to a sink."""
 
     def __init__(self, source: str, gateway: Gateway, sink: Node, packets: int = PACKETS) -> None:
-        self._source, self._gateway, self._sink, self._packets = source, gateway, sink, packets
+        self._source, self._gateway, self._packets = source, gateway, packets
+        self._sink = Sink(gateway, sink)
         self._flows = ""
-        gateway.host.ip(f"link property add dev eth0 altname {SOURCE_INTERFACE}")
-        sink.run(f"iptables-legacy -t raw -A PREROUTING -i {gateway.name} -j DROP")
 
     def prepare(self, flows: Sequence[Packet]) -> None:
         """Chooses the flows, and lets neighbour discovery and connection tracking learn them."""
@@ -43,19 +63,15 @@ class Route:
         self._send(_lines(flows), expected=0)
 
     def _send(self, flows: str, expected: int) -> float:
-        before = self._arrivals()
+        before = self._sink.count()
         nanoseconds = float(self._gateway.host.run([self._source, str(self._packets)], flows))
-        arrived = self._arrivals() - before
+        arrived = self._sink.count() - before
         if arrived != expected:
             raise BenchError(
                 f"{self._gateway.name} forwarded {arrived} of {self._packets} packets, "
                 f"not {expected}."
             )
         return nanoseconds
-
-    def _arrivals(self) -> int:
-        lines = self._sink.run("iptables-legacy -t raw -L PREROUTING -nvx").splitlines()
-        return next(int(line.split()[0]) for line in lines if self._gateway.name in line.split())
 
 
 def _lines(flows: Sequence[Packet]) -> str:

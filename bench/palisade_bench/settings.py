@@ -23,6 +23,7 @@ class Settings:
     full: bool = False
     ciphers: tuple[str, ...] = ()
     classbench: Path | None = None
+    pcap: Path | None = None
     tool: str | None = None
     backends: tuple[str, ...] = ()
     between: tuple[str, str] | None = None

@@ -32,8 +32,8 @@ def small_run(tmp_path, *options):
 
 
 def test_small_run_reports_every_target(tmp_path):
-    elsewhere = (f"--skip={each}" for each in ("push", "scale", "tables", "filters", "ipsec"))
-    measures = small_run(tmp_path, "--backend", "nftables", *elsewhere)
+    elsewhere = ("push", "scale", "tables", "filters", "load", "ipsec")
+    measures = small_run(tmp_path, "--backend=nftables", *(f"--skip={each}" for each in elsewhere))
     assert {each["backend"] for each in measures} == {"nftables", ""}
     targeted = {each["key"]: each for each in measures if each["target"]}
     assert set(targeted) == {

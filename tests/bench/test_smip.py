@@ -1,30 +1,24 @@
 """That the SMIP report's experiments run, and give no figure when the wrong thing happened."""
 
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from dataclasses import replace
 
 import pytest
+from tests.bench.benches import TINY, bench_in
 
 from palisade_bench import (
+    ciphers,
     filter_kinds,
     filters,
     pushing,
+    remote,
     scaling,
+    suites,
     tables,
+    testbed,
 )
-from palisade_bench.backends import BACKENDS
-from palisade_bench.bench import Bench, Workshop
 from palisade_bench.results import BenchError
-from palisade_bench.settings import Settings
-from palisade_lab import Lab
-
-TINY = Settings(rules=20, filters=1, sas=2, rounds=1, seconds=0.01, tool="iperf3")
-
-
-def bench_in(lab, resources, settings=TINY):
-    workshop = Workshop(settings, resources, print)
-    workshop.keep((Lab, lab.ipsec), lambda: nullcontext(lab))
-    return Bench(workshop, BACKENDS["nftables"], lab.ipsec)
+from palisade_bench.throughput import LabHost
 
 
 @pytest.fixture
@@ -72,3 +66,35 @@ def test_a_filter_that_is_not_in_force_gives_no_figure(bench, monkeypatch):
     monkeypatch.setattr(filters, "KINDS", [idle])
     with pytest.raises(BenchError, match="palisade passed a packet"):
         filters.measure(bench)
+
+
+def test_tunnels_are_measured_only_while_esp_carries_the_traffic(ipsec_lab):
+    with ExitStack() as resources:
+        bench = bench_in(ipsec_lab, resources, replace(TINY, ciphers=("null", "idea", "des-md5")))
+        bed = testbed.of(bench)
+        with pytest.raises(BenchError, match="should go as esp"):
+            bed.managed.confirm("esp")
+
+        found = by_key(ciphers.measure(bench))
+        assert {key: each.absent[:7] for key, each in found.items()} == {
+            "ciphers.clear": "",
+            "ciphers.null.palisade": "refused",
+            "ciphers.null.hand": "",
+            "ciphers.des-md5.palisade": "",
+            "ciphers.des-md5.hand": "",
+            "ciphers.idea.palisade": "absent ",
+        }
+        assert found["ciphers.des-md5.hand"].in_2003 == "47 %"
+        counters = suites.Counters(LabHost(bed.managed.near), bed.managed.far.address)
+        with pytest.raises(BenchError, match="aes128gcm16 on paris counted 0"):
+            counters.confirm(suites.MODERN, 1)
+
+        bed.renew()
+        ends = [remote.End(LabHost(e), e.address, bed.links[e.name]) for e in bed.managed.ends]
+        found = by_key(remote.compare_ciphers(bench, ends, bench.tool()))
+        assert found["ciphers.des-md5.palisade"].samples
+        assert found["ciphers.des-md5.hand"].samples
+        for end in bed.managed.ends:
+            assert end.run("ip xfrm state") == ""
+            assert "5201" not in end.run("ip xfrm policy")
+            assert end.snmp.get("palisadeWeakAlgorithms.0") == "false"

@@ -57,6 +57,7 @@ def _size(name: str, least: int, most: int, meaning: str) -> Callable[[F], F]:
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="A folder of ClassBench rule sets, for the experiments that need one.",
 )
+@click.option("--pcap", type=_INPUT, help="A capture, for `replay` to send in the lab.")
 @_size("--rounds", 1, 100, "Of each trial; short ones get five times as many.  [3]")
 @click.option("--seconds", type=click.FloatRange(0.01, 60), help="Of a throughput sample.  [0.2]")
 @_size("--rules", 1, 50_000, "Size of the policy.  [10000]")
