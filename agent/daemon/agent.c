@@ -5,9 +5,9 @@
 #include "daemon/commit.h"
 #include "daemon/confirm.h"
 #include "daemon/packet_watch.h"
+#include "daemon/recovery.h"
 #include "daemon/tunnel_watch.h"
 #include "mib.h"
-#include "plan/catalog.h"
 
 #include <string.h>
 
@@ -77,6 +77,7 @@ static void keep_time(struct agent *agent)
         return;
     confirm_keep_time(agent);
     ledger_tidy(&agent->ledger);
+    recovery_tidy(agent);
 }
 
 static gboolean on_tick(void *data)
@@ -148,9 +149,7 @@ struct agent *agent_start(const struct options *options, GError **error)
     struct agent *agent = g_new0(struct agent, 1);
     agent->options = options;
     notifier_init(&agent->notifier);
-    agent->store = store_new(agent_catalog());
-    if (ledger_open(&agent->ledger, options->state_dir, agent->store, error) &&
-        start_enforcing(agent, error))
+    if (recovery_open(agent, error) && start_enforcing(agent, error))
         return agent;
     agent_stop(agent);
     return NULL;

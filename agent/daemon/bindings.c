@@ -89,6 +89,21 @@ void bindings_release(struct transaction *transaction, struct store *store)
     }
 }
 
+void bindings_close(struct transaction *transaction)
+{
+    manage(transaction, true);
+    manage(transaction, false);
+}
+
+bool bindings_are_closed(struct store *store)
+{
+    const struct row *scalars = store_scalars(store);
+    return row_number(scalars, &palisadeIngressState) == palisadeIngressState_managed &&
+           row_value(scalars, &spdIngressPolicyGroupName).size == 0 &&
+           row_value(scalars, &spdEgressPolicyGroupName).size == 0 &&
+           store_count(store, &spdEndpointToGroupTable) == 0;
+}
+
 /* A binding whose interface is gone keeps its ifIndex until another interface takes that. It then
  * waits under one that no interface will have. */
 static unsigned present_index(struct store *store, const struct host *host, const struct row *row,

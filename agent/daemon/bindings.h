@@ -11,5 +11,9 @@ bool bindings_complete(struct transaction *transaction, struct fault *fault);
 /* Adds the removal of every binding. */
 void bindings_release(struct transaction *transaction, struct store *store);
 
+/* A closed gateway has both directions managed and no group bound, so it drops all. */
+void bindings_close(struct transaction *transaction);
+bool bindings_are_closed(struct store *store);
+
 /* Adds the moves that put each binding at the ifIndex that its interface has now. */
 void bindings_follow(struct transaction *transaction, struct store *store, const struct host *host);

@@ -11,6 +11,7 @@
 #define FACT_STAMP "stamp"
 #define FACT_COUNTDOWN "countdown"
 #define FACT_NUMBERING "tunnel-numbers"
+#define FACT_DAMAGED "damaged"
 
 static bool read_fact(struct state *state, const char *name, void *into, size_t size)
 {
@@ -22,7 +23,7 @@ static bool read_fact(struct state *state, const char *name, void *into, size_t 
 }
 
 /* The serial starts anywhere, so that a manager cannot mistake a new state for an old one. */
-static bool start_afresh(struct ledger *ledger, GError **error)
+static bool start_afresh(struct ledger *ledger, struct store *store, GError **error)
 {
     if (getrandom(ledger->digest.key, sizeof ledger->digest.key, 0) < 0)
         return fail(error, "cannot make the digest's key: %s", g_strerror(errno));
@@ -31,6 +32,10 @@ static bool start_afresh(struct ledger *ledger, GError **error)
     state_begin(ledger->state);
     state_write_fact(ledger->state, FACT_DIGEST_KEY, ledger->digest.key, sizeof ledger->digest.key);
     state_write_fact(ledger->state, FACT_STAMP, stamp, sizeof *stamp);
+    if (ledger->damaged) {
+        state_write_fact(ledger->state, FACT_DAMAGED, ledger->damaged, strlen(ledger->damaged));
+        state_write_row(ledger->state, NULL, store_scalars(store));
+    }
     return state_commit(ledger->state, error);
 }
 
@@ -47,15 +52,41 @@ bool ledger_open(struct ledger *ledger, const char *directory, struct store *sto
     struct stamp *stamp = &ledger->standing.stamp;
     bool known = read_fact(state, FACT_DIGEST_KEY, ledger->digest.key, sizeof ledger->digest.key) &&
                  read_fact(state, FACT_STAMP, stamp, sizeof *stamp) && stamp->tag_size <= TAG_MAX;
-    if (!known && !start_afresh(ledger, error))
+    if (known)
+        state_seal(state);
+    else if (!start_afresh(ledger, store, error))
+        return false;
+    digest_store(&ledger->digest, store);
+
+    g_autoptr(GBytes) damaged = state_fact(state, FACT_DAMAGED);
+    if (damaged && g_bytes_get_size(damaged) != 0)
+        ledger->damaged = g_strndup(g_bytes_get_data(damaged, NULL), g_bytes_get_size(damaged));
+    return true;
+}
+
+bool ledger_start_over(struct ledger *ledger, const char *directory, struct store *store,
+                       GError **error)
+{
+    *ledger = (struct ledger){.standing.countdown.state = palisadeConfirmState_none};
+    ledger->state = state_replace(directory, &ledger->damaged, error);
+    if (ledger->state == NULL || !start_afresh(ledger, store, error))
         return false;
     digest_store(&ledger->digest, store);
     return true;
 }
 
+void ledger_forget_damage(struct ledger *ledger)
+{
+    state_begin(ledger->state);
+    state_write_fact(ledger->state, FACT_DAMAGED, NULL, 0);
+    if (state_commit(ledger->state, NULL))
+        g_clear_pointer(&ledger->damaged, g_free);
+}
+
 void ledger_close(struct ledger *ledger)
 {
     g_clear_pointer(&ledger->state, state_close);
+    g_clear_pointer(&ledger->damaged, g_free);
 }
 
 GBytes *ledger_numbering(struct ledger *ledger)

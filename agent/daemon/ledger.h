@@ -27,11 +27,17 @@ struct ledger {
     struct digest digest;
     struct standing standing;
     bool has_checkpoint; /* the undo log may have entries */
+    char *damaged;       /* the name under which a damaged state file was set aside, or NULL */
 };
 
 /* Fills the store from the state file. */
 bool ledger_open(struct ledger *ledger, const char *directory, struct store *store, GError **error);
 void ledger_close(struct ledger *ledger);
+
+/* Sets a damaged state file aside, and starts another with the store's scalars. */
+bool ledger_start_over(struct ledger *ledger, const char *directory, struct store *store,
+                       GError **error);
+void ledger_forget_damage(struct ledger *ledger);
 
 /* The saved numbering of the tunnels, or NULL. */
 GBytes *ledger_numbering(struct ledger *ledger);

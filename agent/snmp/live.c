@@ -1,5 +1,6 @@
 #include "snmp/live.h"
 
+#include "daemon/recovery.h"
 #include "ipsec/monitor.h"
 #include "mib.h"
 #include "setup/keys_file.h"
@@ -101,6 +102,9 @@ static struct value present_fault(struct live *live)
     const struct enforcer *enforcer = &live->agent->enforcer;
     if (enforcer->failure)
         return text(live, enforcer->failure);
+    g_autofree char *closure = recovery_fault(live->agent);
+    if (closure)
+        return text(live, closure);
     if (enforcer->plan->faults->len == 0)
         return text(live, defences_failure(enforcer->defences));
     g_autofree char *words = fault_describe(enforcer->plan->faults->pdata[0]);

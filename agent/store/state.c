@@ -2,12 +2,16 @@
 
 #include "base/error.h"
 #include "mib.h"
+#include "store/checksum.h"
 #include "store/record.h"
+#include "store/seal.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sqlite3.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* The exclusive lock keeps a second agent out. Deleted keys are overwritten. */
@@ -43,6 +47,7 @@ static const char volatile_log[] =
 
 enum statement {
     VERSION,
+    CHECK,
     READ_ROWS,
     PUT_ROW,
     DELETE_ROW,
@@ -58,6 +63,7 @@ enum statement {
 
 static const char *const statement_text[STATEMENT_COUNT] = {
     [VERSION] = "PRAGMA user_version",
+    [CHECK] = "PRAGMA integrity_check(1)",
     [READ_ROWS] = "SELECT mib_table, instance, record FROM mib_rows",
     [PUT_ROW] = "INSERT OR REPLACE INTO mib_rows VALUES (?, ?, ?)",
     [DELETE_ROW] = "DELETE FROM mib_rows WHERE mib_table = ? AND instance = ?",
@@ -71,8 +77,16 @@ static const char *const statement_text[STATEMENT_COUNT] = {
     [CLEAR_VOLATILE_UNDO] = "DELETE FROM undo_volatile",
 };
 
+/* Each commit makes an edition, and records it as a fact. A file of an early agent has none. */
+struct edition {
+    uint64_t number, sum;
+};
+
 struct state {
-    char *path;
+    char *path, *seal_path;
+    bool is_new;
+    struct edition edition;
+    uint64_t sum; /* with the writes since state_begin() */
     sqlite3 *db;
     sqlite3_stmt *statements[STATEMENT_COUNT];
     int failure; /* the first since state_begin() */
@@ -83,11 +97,16 @@ static bool fail_with(const struct state *state, int code, GError **error)
     if (code == SQLITE_BUSY)
         return fail(error, "%s is in use by another agent. Stop it, or give another --state-dir.",
                     state->path);
-    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
-        return fail(error,
-                    "%s is damaged. Restore it, or move it away and deploy the policy again.",
-                    state->path);
-    return fail(error, "%s: %s. Check the disk.", state->path, sqlite3_errstr(code));
+    /* The statements are fixed, so a mere error in one means that the schema has changed. */
+    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR)
+        g_set_error(error, STATE_ERROR, STATE_DAMAGED,
+                    "%s is damaged. Restart the agent, and deploy the policy again.", state->path);
+    else if (state->is_new) /* so that no policy goes unenforced for it */
+        fail(error, "%s: %s. Check the disk.", state->path, sqlite3_errstr(code));
+    else
+        g_set_error(error, STATE_ERROR, STATE_UNUSABLE, "%s: %s. Check the disk.", state->path,
+                    sqlite3_errstr(code));
+    return false;
 }
 
 static bool run(struct state *state, const char *sql, GError **error)
@@ -101,6 +120,12 @@ static bool prepare(struct state *state, enum statement which, GError **error)
     int code =
         sqlite3_prepare_v2(state->db, statement_text[which], -1, &state->statements[which], NULL);
     return code == SQLITE_OK || fail_with(state, code, error);
+}
+
+static bool has_content(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_size > 0;
 }
 
 static bool create_privately(const char *directory, const char *path, GError **error)
@@ -120,35 +145,123 @@ static bool connect_to(struct state *state, GError **error)
     int code = sqlite3_open_v2(state->path, &state->db, SQLITE_OPEN_READWRITE, NULL);
     if (code != SQLITE_OK)
         return fail_with(state, code, error);
+    /* Until it has proved sound, closing must leave the file and its log as they were found. */
+    sqlite3_db_config(state->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     if (!run(state, settings, error) || !prepare(state, VERSION, error))
         return false;
 
     sqlite3_stmt *query = state->statements[VERSION];
     int version = sqlite3_step(query) == SQLITE_ROW ? sqlite3_column_int(query, 0) : 0;
     sqlite3_reset(query);
-    if (version > FORMAT_VERSION)
-        return fail(error, "%s has format %d, and this agent reads up to %d. Run the newer agent.",
+    if (version > FORMAT_VERSION) {
+        g_set_error(error, STATE_ERROR, STATE_UNUSABLE,
+                    "%s has format %d, and this agent reads up to %d. Run the newer agent.",
                     state->path, version, FORMAT_VERSION);
+        return false;
+    }
     for (version = MAX(version, 0); version < FORMAT_VERSION; version++)
         if (!run(state, migrations[version], error))
             return false;
     if (!run(state, volatile_log, error))
         return false;
 
-    for (enum statement which = READ_ROWS; which < STATEMENT_COUNT; which++)
+    for (enum statement which = CHECK; which < STATEMENT_COUNT; which++)
         if (!prepare(state, which, error))
             return false;
     return true;
 }
 
-struct state *state_open(const char *directory, GError **error)
+static int check_structure(struct state *state)
+{
+    sqlite3_stmt *query = state->statements[CHECK];
+    int code = sqlite3_step(query);
+    if (code == SQLITE_ROW)
+        code = g_strcmp0((const char *)sqlite3_column_text(query, 0), "ok") == 0 ? SQLITE_OK
+                                                                                 : SQLITE_CORRUPT;
+    sqlite3_reset(query);
+    return code;
+}
+
+static bool verify(struct state *state, uint64_t sealed, GError **error)
+{
+    int code = check_structure(state);
+    if (code == SQLITE_OK)
+        code = checksum_follow(state->db, &state->sum);
+    if (code != SQLITE_OK)
+        return fail_with(state, code, error);
+
+    g_autoptr(GBytes) fact = state_fact(state, FACT_EDITION);
+    state->edition.sum = state->sum;
+    if (fact && g_bytes_get_size(fact) == sizeof state->edition)
+        memcpy(&state->edition, g_bytes_get_data(fact, NULL), sizeof state->edition);
+    if (state->edition.number < sealed || state->edition.sum != state->sum)
+        return fail_with(state, SQLITE_CORRUPT, error);
+    sqlite3_db_config(state->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+    return true;
+}
+
+static struct state *state_new(const char *directory)
 {
     struct state *state = g_new0(struct state, 1);
     state->path = g_build_filename(directory, "state.db", NULL);
-    if (create_privately(directory, state->path, error) && connect_to(state, error))
+    state->seal_path = g_strconcat(state->path, "-seal", NULL);
+    return state;
+}
+
+static bool open_file(struct state *state, const char *directory, uint64_t sealed, GError **error)
+{
+    state->is_new = !has_content(state->path);
+    if (state->is_new && sealed != 0) /* SQLite would start afresh, and delete the log */
+        return fail_with(state, SQLITE_CORRUPT, error);
+    if (state->is_new && !create_privately(directory, state->path, error))
+        return false;
+    return connect_to(state, error) && verify(state, sealed, error);
+}
+
+struct state *state_open(const char *directory, GError **error)
+{
+    struct state *state = state_new(directory);
+    if (open_file(state, directory, seal_read(state->seal_path), error))
         return state;
     state_close(state);
     return NULL;
+}
+
+/* If the name is taken, it was by an attempt that was cut short, and this is what that left. */
+static bool set_aside(const char *path, const char *kept, const char *suffix)
+{
+    g_autofree char *from = g_strconcat(path, suffix, NULL);
+    g_autofree char *to = g_strconcat(kept, suffix, NULL);
+    return (access(to, F_OK) == 0 ? unlink(from) : rename(from, to)) == 0 || errno == ENOENT;
+}
+
+struct state *state_replace(const char *directory, char **kept, GError **error)
+{
+    struct state *state = state_new(directory);
+    uint64_t sealed = seal_read(state->seal_path);
+    if (sealed <= 1) /* any number will do that no earlier file was kept under */
+        sealed = (uint64_t)g_get_real_time() / G_USEC_PER_SEC + 2;
+    *kept = g_strdup_printf("damaged-%" G_GUINT64_FORMAT ".db", sealed);
+    g_autofree char *kept_path = g_build_filename(directory, *kept, NULL);
+
+    if (!seal_write(state->seal_path, sealed) || !set_aside(state->path, kept_path, "") ||
+        !set_aside(state->path, kept_path, "-wal")) {
+        fail(error, "%s is damaged, and cannot be set aside: %s. Check the disk.", state->path,
+             g_strerror(errno));
+    } else if (open_file(state, directory, 0, error)) {
+        state->edition.number = sealed;
+        return state;
+    }
+    state_close(state);
+    return NULL;
+}
+
+void state_seal(struct state *state)
+{
+    if (state->edition.number != 0 && state->edition.number == seal_read(state->seal_path))
+        return;
+    state_begin(state);
+    state_commit(state, NULL);
 }
 
 void state_close(struct state *state)
@@ -157,6 +270,7 @@ void state_close(struct state *state)
         sqlite3_finalize(state->statements[i]);
     sqlite3_close(state->db);
     g_free(state->path);
+    g_free(state->seal_path);
     g_free(state);
 }
 
@@ -243,15 +357,21 @@ GBytes *state_fact(struct state *state, const char *name)
 
 void state_begin(struct state *state)
 {
+    state->sum = state->edition.sum;
     state->failure = sqlite3_exec(state->db, "BEGIN", NULL, NULL, NULL);
 }
 
 bool state_commit(struct state *state, GError **error)
 {
+    struct edition next = {state->edition.number + 1, state->sum};
+    state_write_fact(state, FACT_EDITION, &next, sizeof next);
     if (state->failure == SQLITE_OK)
         state->failure = sqlite3_exec(state->db, "COMMIT", NULL, NULL, NULL);
-    if (state->failure == SQLITE_OK)
+    if (state->failure == SQLITE_OK) {
+        state->edition = next;
+        seal_write(state->seal_path, next.number); /* one that lags does no harm */
         return true;
+    }
     sqlite3_exec(state->db, "ROLLBACK", NULL, NULL, NULL);
     return fail_with(state, state->failure, error);
 }

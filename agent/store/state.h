@@ -6,9 +6,21 @@
 
 struct state;
 
-/* Creates what is missing. Fails if another agent has the directory, or a newer one wrote it. */
+/* The errors which mean that there is a stored policy, and that nobody is reading it. */
+#define STATE_ERROR g_quark_from_static_string("palisade-state")
+enum state_error { STATE_DAMAGED, STATE_UNUSABLE };
+
+/* Creates what is missing. Fails if another agent has the directory, if a newer one wrote it, or if
+ * the file is not just as its latest commit left it. */
 struct state *state_open(const char *directory, GError **error);
 void state_close(struct state *state);
+
+/* Renames a damaged file to *kept, and opens an empty one. Until its first commit, state_open()
+ * would find that damaged too. */
+struct state *state_replace(const char *directory, char **kept, GError **error);
+
+/* Each commit seals the file. This does so now if that is still owed, and if the disk lets it. */
+void state_seal(struct state *state);
 
 bool state_load(struct state *state, struct store *store, GError **error);
 

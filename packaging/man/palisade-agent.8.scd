@@ -74,7 +74,9 @@ _/etc/palisade-agent.conf_
 	The options of both systemd units.
 
 _/var/lib/palisade-agent_
-	The stored policy, which includes keys.
+	The stored policy, which includes keys. If it is damaged, the agent keeps
+	it as _damaged-N.db_, and drops all but the exempt traffic until the
+	policy is deployed again.
 
 _/usr/share/palisade/mibs_
 	The MIB modules: give Net-SNMP's tools *-M /usr/share/palisade/mibs -m ALL*.

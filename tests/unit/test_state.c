@@ -23,8 +23,12 @@ static int make_directory(void **directory)
 
 static int remove_directory(void **directory)
 {
-    g_autofree char *path = g_build_filename(*directory, "state.db", NULL);
-    int status = g_remove(path) | g_rmdir(*directory);
+    g_autoptr(GDir) files = g_dir_open(*directory, 0, NULL);
+    for (const char *name = NULL; (name = g_dir_read_name(files));) {
+        g_autofree char *path = g_build_filename(*directory, name, NULL);
+        g_remove(path);
+    }
+    int status = g_rmdir(*directory);
     g_free(*directory);
     return status;
 }
