@@ -10,7 +10,7 @@ SCRIPTS = .ci/run scripts/lock scripts/setup $(wildcard examples/*.sh packaging/
 # One more than the cores, since the tests spend some of their time waiting; each may boot a guest.
 TEST_JOBS ?= $(shell n=$$(nproc); echo $$((n < 4 ? n + 1 : 4)))
 
-.PHONY: build demo lab test lint bench package clean sanitized setup-build setup-package setup-lab setup-dev
+.PHONY: build demo lab campaign test lint bench package clean sanitized setup-build setup-package setup-lab setup-dev
 .NOTPARALLEL:
 
 build: setup-build $(DESCRIPTORS) build/build.ninja
@@ -21,6 +21,9 @@ demo: setup-lab build
 
 lab: setup-lab build
 	$(BIN)/python -m palisade_lab demo --keep
+
+campaign: setup-dev build
+	$(BIN)/python -m palisade_lab campaign $(CAMPAIGN)
 
 test: setup-dev build sanitized
 	meson test -C build/sanitize --print-errorlogs

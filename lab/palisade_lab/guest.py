@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO
 
 from palisade_lab.base import LabError, cache_dir, program
+from palisade_lab.inside.clock import GUEST_MARK
 
 EMULATOR = "tcg"
 KERNEL_PACKAGE = "linux-image-amd64"
@@ -23,7 +24,7 @@ KERNEL_ARGUMENTS = (
     "console=ttyS0 quiet panic=-1 cryptomgr.notests nowatchdog no_timer_check tsc=reliable"
     " mitigations=off nokaslr norandmaps randomize_kstack_offset=0 init_on_alloc=0"
     " hardened_usercopy=off audit=0 lsm=capability cgroup_disable=memory"
-    " transparent_hugepage=never rcupdate.rcu_expedited=1"
+    f" transparent_hugepage=never rcupdate.rcu_expedited=1 {GUEST_MARK}"
 )
 MODULE_TREES = ["arch", "crypto", "lib", "net", "fs/9p", "fs/fscache", "fs/netfs", "drivers/virtio"]
 MODULE_FILES = ["drivers/char/virtio_console", "drivers/net/veth", "drivers/net/dummy"]

@@ -10,7 +10,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import psycopg
 
@@ -18,9 +18,22 @@ from palisade_lab import LabError, eventually
 
 
 class Postgres:
-    def __init__(self, folder: str) -> None:
-        self._folder = folder
+    def __init__(self, folder: str, options: dict[str, Any]) -> None:
+        """`options` are those of its processes."""
+        self._folder, self._options = folder, options
         self._numbers = itertools.count()
+        self._server: subprocess.Popen[bytes] | None = None
+
+    def start(self) -> None:
+        command = [program("postgres"), "-D", "data", "-F", "-k", self._folder, "-h", ""]
+        self._server = subprocess.Popen(command, **self._options)
+        eventually(self.answers, "PostgreSQL answers")
+
+    def stop(self, number: int = signal.SIGINT) -> None:
+        """After SIGQUIT it has to recover, as from a crash."""
+        if self._server:
+            self._server.send_signal(number)
+            self._server.wait()
 
     def url(self, database: str) -> str:
         return f"postgresql://palisade@/{database}?host={self._folder}"
@@ -48,9 +61,9 @@ def program(name: str) -> Path | str:
 
 
 @contextlib.contextmanager
-def running() -> Iterator[Postgres]:
+def running(log: IO[str] | None = None) -> Iterator[Postgres]:
     with tempfile.TemporaryDirectory(prefix="palisade-pg-") as folder:
-        options: dict[str, Any] = {"cwd": folder}
+        options: dict[str, Any] = {"cwd": folder, "stderr": log}
         if os.getuid() == 0:  # PostgreSQL refuses to run as root
             nobody = pwd.getpwnam("nobody")
             os.chown(folder, nobody.pw_uid, nobody.pw_gid)
@@ -58,13 +71,9 @@ def running() -> Iterator[Postgres]:
         settings = ["-U", "palisade", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
         command = [program("initdb"), "-D", "data", *settings]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL, **options)
-        server = subprocess.Popen(
-            [program("postgres"), "-D", "data", "-F", "-k", folder, "-h", ""], **options
-        )
+        postgres = Postgres(folder, options)
         try:
-            postgres = Postgres(folder)
-            eventually(postgres.answers, "PostgreSQL answers")
+            postgres.start()
             yield postgres
         finally:
-            server.send_signal(signal.SIGINT)
-            server.wait()
+            postgres.stop()

@@ -3,7 +3,7 @@
 import contextlib
 import socket
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from palisade_lab.channel import Kind
 from palisade_lab.inside.relay import Line
@@ -18,6 +18,8 @@ class Relay:
     def __init__(self, manager: Node, target: tuple[str, int]) -> None:
         self.requests = self.octets = self.dropped = 0
         self.delay = 0.0  # seconds added to each round trip
+        self.weather: Callable[[], Sequence[float]] | None = None
+        """Asked for each datagram, either way: after how many seconds each copy of it arrives."""
         self._lab = manager.lab
         self._to_drop = 0
         self._droppable: Callable[[bytes], bool] | None = None
@@ -36,23 +38,36 @@ class Relay:
         self._to_drop = count
 
     def _forward(self) -> None:
-        with contextlib.suppress(OSError):  # the lab has ended
+        with contextlib.suppress(OSError):  # closed meanwhile
             while True:
                 datagram, client = self._socket.recvfrom(65535)
                 if client is None:
                     return
                 self.requests += 1
                 self.octets += len(datagram)
-                self._lab.channel.send(Kind.DATAGRAM, self.port << 16 | client[1], datagram)
+                self._carry(self._request, client[1], datagram)
+
+    def _carry(
+        self, arrive: Callable[[int, bytes], None], client: int, datagram: bytes, delay: float = 0
+    ) -> None:
+        weather = self.weather
+        for more in weather() if weather else [0]:
+            if delay + more:
+                threading.Timer(delay + more, arrive, (client, datagram)).start()
+            else:
+                arrive(client, datagram)
+
+    def _request(self, client: int, datagram: bytes) -> None:
+        if self.port in self._lab.on_datagram:  # or else closed meanwhile
+            with contextlib.suppress(OSError):  # the lab has ended
+                self._lab.channel.send(Kind.DATAGRAM, self.port << 16 | client, datagram)
 
     def _reply(self, client: int, datagram: bytes) -> None:
         if self._to_drop and (self._droppable is None or self._droppable(datagram)):
             self._to_drop -= 1
             self.dropped += 1
-        elif self.delay:
-            threading.Timer(self.delay, self._deliver, (client, datagram)).start()
         else:
-            self._deliver(client, datagram)
+            self._carry(self._deliver, client, datagram, self.delay)
 
     def _deliver(self, client: int, datagram: bytes) -> None:
         with contextlib.suppress(OSError):  # closed meanwhile

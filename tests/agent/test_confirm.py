@@ -1,6 +1,5 @@
 """The confirm timer: a change that nobody confirms undoes itself."""
 
-import uuid
 from signal import SIGCONT, SIGSTOP
 
 import pytest
@@ -147,12 +146,7 @@ def test_the_timer_expires_while_snmpd_is_frozen(site, paris, web):
 def test_a_reboot_comes_up_with_the_confirmed_policy(site, paris, web):
     digest = paris.snmp.get(DIGEST)
     paris.snmp.set({TIMEOUT: LONG, web["Action"]: DROP})
-    paris.reboot(start=False)  # which keeps the kernel, and so its boot ID
-    assert not web_is_open(site)
-
-    paris.write("/run/boot_id", f"{uuid.uuid4()}\n")
-    paris.run("mount --bind /run/boot_id /proc/sys/kernel/random/boot_id")
-    paris.run([*paris.agent.argv, "--once"])
+    paris.reboot(start=False)
     assert web_is_open(site)
     paris.snmpd.start()
     paris.agent.start()

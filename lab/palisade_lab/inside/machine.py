@@ -9,13 +9,14 @@ import socket
 import struct
 import subprocess
 import tempfile
+import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from palisade_lab.base import SYSTEM_PATH, LabError, eventually
 
 CLONE_FS, CLONE_NEWNS, CLONE_NEWNET = 0x200, 0x20000, 0x40000000
-MS_BIND, MS_REC = 0x1000, 0x4000
+MS_BIND, MS_REC, MNT_DETACH = 0x1000, 0x4000, 2
 SIOCSIFFLAGS, IFF_UP = 0x8914, 1
 IFA_F_TENTATIVE = 0x40
 
@@ -42,9 +43,11 @@ def _syscall(name: str, *args: object) -> None:
         raise LabError(f"{name}{args}: {os.strerror(ctypes.get_errno())}")
 
 
-def _mount(source: str | Path, target: str | Path, kind: str = "", flags: int = 0) -> None:
+def _mount(
+    source: str | Path, target: str | Path, kind: str = "", flags: int = 0, options: str = ""
+) -> None:
     paths = os.fsencode(source), os.fsencode(target)
-    _syscall("mount", *paths, kind.encode(), ctypes.c_ulong(flags), None)
+    _syscall("mount", *paths, kind.encode(), ctypes.c_ulong(flags), options.encode())
 
 
 def _raise_loopback() -> None:
@@ -99,6 +102,7 @@ class Machine:
         self._forwarding = forwarding
         self._root = Path(tempfile.mkdtemp(dir="/run"))
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
+        self._disks: list[Path] = []
         (self._root / "disk/log").mkdir(parents=True)
         self._boot()
 
@@ -109,7 +113,9 @@ class Machine:
         memory = Path(tempfile.mkdtemp(dir=self._root))
         for shared in (PROGRAMS, self._root / "disk"):
             (memory / shared.name).mkdir()
-            _mount(shared, memory / shared.name, flags=MS_BIND)
+            _mount(shared, memory / shared.name, flags=MS_BIND | MS_REC)
+        (memory / "boot_id").write_text(f"{uuid.uuid4()}\n")
+        _mount(memory / "boot_id", "/proc/sys/kernel/random/boot_id", flags=MS_BIND)
         _mount(memory, "/run", flags=MS_BIND | MS_REC)
         _mount("sysfs", "/sys", "sysfs")
         forwarding = dict.fromkeys(
@@ -133,7 +139,17 @@ class Machine:
 
     def close(self) -> None:
         self._halt()
+        for disk in self._disks:
+            _syscall("umount2", bytes(disk), MNT_DETACH)
         shutil.rmtree(self._root)
+
+    def add_disk(self, name: str, megabytes: int) -> Path:
+        """Where the controller sees what will be /run/disk/NAME after the next reboot."""
+        path = self._root / "disk" / name
+        path.mkdir(exist_ok=True)
+        _mount(name, path, "tmpfs", options=f"size={megabytes}m,mode=700")
+        self._disks.append(path)
+        return path
 
     @property
     def net_path(self) -> str:
