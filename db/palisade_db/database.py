@@ -4,6 +4,7 @@ import fcntl
 import os
 import re
 import sqlite3
+import threading
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -37,6 +38,11 @@ class DatabaseError(Exception):
     """The database cannot be used. The message says why, and holds no password."""
 
 
+class _Locks(threading.local):
+    def __init__(self) -> None:
+        self.held: list[Connection] = []
+
+
 class Database:
     """A SQLite file or a PostgreSQL database, at the newest schema. Safe between threads."""
 
@@ -49,6 +55,7 @@ class Database:
         if self._file:
             event.listen(self.engine, "connect", _configure_sqlite)
             event.listen(self.engine, "begin", _begin_sqlite)
+        self._locks = _Locks()
         self._reader = self.engine.execution_options(only_reads=True)
         with self._explained():
             if self._file:
@@ -68,6 +75,7 @@ class Database:
 
     @contextmanager
     def _session(self, engine: Engine) -> Iterator[Session]:
+        self._check_locks()
         with (
             self._explained(),
             Session(engine, expire_on_commit=False) as session,
@@ -78,7 +86,10 @@ class Database:
     def lock(
         self, name: str, on_wait: Callable[[], None] = lambda: None
     ) -> AbstractContextManager[None]:
-        """Exclude every other holder of `name`, in any process. A holder's death frees it."""
+        """Exclude every other holder of `name`, in any process. A holder's death frees it.
+
+        So does a restart of PostgreSQL, after which the holder's thread can begin no transaction.
+        """
         if self._file:
             return self._file_lock(Path(f"{self._file}.{name}.lock"), on_wait)
         return self._advisory_lock(zlib.crc32(f"palisade {name}".encode()), on_wait)
@@ -105,7 +116,21 @@ class Database:
                 if not connection.scalar(select(func.pg_try_advisory_lock(key))):
                     on_wait()
                     connection.execute(select(func.pg_advisory_lock(key)))
-            yield
+            self._locks.held.append(connection)
+            try:
+                yield
+            finally:
+                self._locks.held.remove(connection)
+
+    def _check_locks(self) -> None:
+        for connection in self._locks.held:
+            try:
+                connection.execute(select(1))
+            except exc.SQLAlchemyError:
+                raise DatabaseError(
+                    f"{self._label}: the connection broke, so another process may have taken over "
+                    "this work.\nRun the command again."
+                ) from None
 
     def _migrate(self) -> None:
         with self.engine.connect() as connection:

@@ -13,6 +13,7 @@ from palisade.policy import reader
 from palisade.services import Services
 from palisade.services.drafts import edits, reviewing
 from palisade.services.drafts.background import Background
+from palisade_db import DatabaseError
 from palisade_lab.base import CHECKOUT
 
 EXAMPLE = (CHECKOUT / "examples/two-sites.yaml").read_text()
@@ -226,3 +227,12 @@ def test_a_burst_of_jobs_runs_the_first_and_the_last():
     background.ask(1, lambda: ran.append(1)).result(30)
     assert ran == [0, 3, 1]
     assert background.ask(4, lambda: 1 / 0).result(30) == "failed"
+
+
+@pytest.mark.parametrize(("error", "traced"), [(DatabaseError, False), (KeyError, True)])
+def test_only_a_bug_in_a_background_job_is_logged_with_a_traceback(caplog, error, traced):
+    def job():
+        raise error("it went away")
+
+    assert Background(lambda: "failed").ask("key", job).result(30) == "failed"
+    assert ("it went away" in caplog.text, "Traceback" in caplog.text) == (True, traced)

@@ -103,6 +103,18 @@ def test_a_lock_holds_off_a_second_holder(environ, store):
     assert events == ["first", "second"]
 
 
+def test_a_holder_whose_lock_went_with_a_restart_can_do_no_more(postgresql):
+    with closing(database.Database(postgresql.new_database())) as held:
+        with held.lock("x"):
+            postgresql.stop()
+            postgresql.start()
+            for _ in range(2):
+                with pytest.raises(DatabaseError, match="taken over"), held.transaction():
+                    pass
+        with held.lock("x"), held.transaction() as session:
+            assert session.scalar(select(1)) == 1
+
+
 def test_the_key_is_private_and_a_lost_one_is_not_replaced(environ, store):
     file = key_file(environ)
     assert file.stat().st_mode & 0o777 == 0o600

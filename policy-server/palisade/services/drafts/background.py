@@ -7,6 +7,7 @@ from concurrent.futures import Future, wait
 from typing import Any, Generic, TypeVar
 
 from palisade.services.drafts.texts import Recent
+from palisade_db import DatabaseError
 
 T = TypeVar("T")
 
@@ -53,8 +54,9 @@ class Background(Generic[T]):
                 future.set_running_or_notify_cancel()
             try:
                 future.set_result(job())
-            except Exception:
-                log.exception("cannot work out what a policy does")
+            except Exception as error:
+                explained = isinstance(error, DatabaseError)
+                log.error("cannot work out what a policy does: %s", error, exc_info=not explained)
                 future.set_result(self._failure())
 
 
