@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 /* With the default of one second and five retries, a large change would be cut off or repeated. */
+#define PACKAGED_UNIT "/lib/systemd/system/palisade-agent.service"
 #define AGENTX_SETTINGS "master agentx\nagentXTimeout 30\nagentXRetries 0\n"
 
 static const struct {
@@ -179,20 +180,36 @@ static void print_enrolment(const struct setup *setup)
         puts("\nThe passphrases are stored nowhere, and will not be shown again.");
 }
 
+static void print_agent_option(bool packaged, const char *name, const char *value)
+{
+    if (packaged) {
+        printf("\n  %s = %s", name, value);
+    } else {
+        printf(" --%s", name);
+        print_word(" ", value);
+    }
+}
+
 static void print_next_steps(const struct setup *setup, const char *vici)
 {
     const struct conf_line *agentx = snmpd_conf_last(&setup->conf, "agentXSocket");
-    puts(setup->changed
-             ? "\nRestart snmpd, and charon if you change its settings. Start the agent:\n\n"
-               "  systemctl restart snmpd"
-             : "snmpd's files are already right. Start the agent:\n");
-    printf("  palisade-agent");
+    bool own_state = strcmp(setup->options->snmpd_state, DEFAULT_SNMPD_STATE) != 0;
+    bool packaged = g_file_test(PACKAGED_UNIT, G_FILE_TEST_EXISTS);
+    puts(setup->changed ? "\nRestart snmpd, and charon if you change its settings:\n\n"
+                          "  systemctl restart snmpd"
+                        : "snmpd's files are already right.");
+    if (!packaged)
+        printf("\nStart the agent:\n\n  palisade-agent");
+    else if (agentx || vici || own_state)
+        printf("\nPut this in /etc/palisade-agent.conf, and restart palisade-agent.service:\n");
+    else
+        printf("\nThe agent runs as palisade-agent.service.");
     if (agentx)
-        print_word(" --agentx ", agentx->words[1]);
+        print_agent_option(packaged, "agentx", agentx->words[1]);
     if (vici)
-        print_word(" --vici ", vici);
-    if (strcmp(setup->options->snmpd_state, DEFAULT_SNMPD_STATE) != 0)
-        print_word(" --snmpd-state ", setup->options->snmpd_state);
+        print_agent_option(packaged, "vici", vici);
+    if (own_state)
+        print_agent_option(packaged, "snmpd-state", setup->options->snmpd_state);
     putchar('\n');
     print_enrolment(setup);
 }

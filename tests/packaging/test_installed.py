@@ -84,7 +84,8 @@ def test_the_package_from_installation_to_purge(debian, server, site, paris):
         system.run("systemctl enable stand-in-network; dpkg --install /dist/*-1_*.deb")
         assert open_ports(site) == [22, 23, 80, 443], "installing cuts nothing off"
         exports = " ".join(f"{name}='{value}'" for name, value in PASSPHRASES.items())
-        system.run(f"{exports} palisade-agent setup; systemctl restart snmpd")
+        advice = system.run(f"{exports} palisade-agent setup; systemctl restart snmpd")
+        assert "runs as palisade-agent.service" in advice
         enrol(server, paris, PASSPHRASES)
         deploy(server, 80)
         assert open_ports(site) == [80]
