@@ -240,7 +240,9 @@ def test_a_trial_goes_on_until_someone_ends_it(admin, drafts, services, site):
 
     paris = site["paris"]
     services.add_gateway(
-        "paris", paris.endpoint, Login(paris.user, paris.auth_pass, paris.priv_pass)
+        "paris",
+        paris.endpoint,
+        Login(paris.user, paris.auth_pass.encode(), paris.priv_pass.encode()),
     )
     text = "version: 1\ngateways: {paris: {}}\npolicies: {p: {gateways: paris, rules: [%s]}}\n"
     for rules in "", "{name: web, service: tcp/80, action: accept}":

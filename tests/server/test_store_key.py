@@ -89,6 +89,6 @@ def test_a_key_in_the_environment_is_rotated_to_a_given_one(environ, services):
                 other.keys.rotate_store_key(key)
         other.keys.rotate_store_key(OTHER_KEY)
         with pytest.raises(PalisadeError, match="Restart it with the new key"):
-            unaware.gateways()
+            unaware.store.gateways()
     assert_whole(environ | {"PALISADE_STORE_KEY": OTHER_KEY})
     assert not file_of(environ).exists()

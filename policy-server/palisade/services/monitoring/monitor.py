@@ -26,7 +26,7 @@ STALE_AFTER = timedelta(minutes=2)
 
 _ASKED_AT_ONCE = 100  # their answers show together
 _SWEPT_AT_ONCE = 4
-_SWEEP_SLOTH = 9.0  # so the sweep of all counters works a tenth of the time at most
+_SWEEP_SLOTH = 9.0  # so the sweep of all counters seldom works more than a tenth of the time
 _PAUSES_BETWEEN_SAVES = 5
 _PAUSES_BETWEEN_PRUNINGS = 200
 

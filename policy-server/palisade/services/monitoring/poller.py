@@ -8,11 +8,16 @@ from collections.abc import Callable
 from palisade.errors import PalisadeError
 from palisade_db import DatabaseError
 
+LONGEST_SLOTH = 20.0  # seconds, unless the job itself took longer
+
 log = logging.getLogger(__name__)
 
 
 class Poller(threading.Thread):
-    """Rests for `pause` seconds, or for `sloth` times as long as the job took if that is longer."""
+    """Rests for `pause` seconds, or for `sloth` times as long as the job took if that is longer.
+
+    A job may have been slow only in waiting for a gateway, so sloth has its limit.
+    """
 
     def __init__(self, job: Callable[[], None], pause: float, sloth: float = 1.0) -> None:
         super().__init__(name=job.__name__, daemon=True)
@@ -41,5 +46,6 @@ class Poller(threading.Thread):
                     explained = isinstance(error, PalisadeError | DatabaseError)
                     log.error("cannot watch the gateways: %s", error, exc_info=not explained)
                 self.failing = True
-            self._wake.wait(max(self._pause, self._sloth * (time.monotonic() - began)))
+            took = time.monotonic() - began
+            self._wake.wait(max(self._pause, min(self._sloth * took, max(took, LONGEST_SLOTH))))
             self._wake.clear()
