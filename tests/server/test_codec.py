@@ -72,6 +72,33 @@ def test_a_list_that_is_cut_short_is_malformed():
             codec.decode_varbinds(whole[:size])
 
 
+@pytest.mark.parametrize(
+    ("name", "tag", "largest"),
+    [
+        ("palisadeChangeSerial", codec.INTEGER, 2**31 - 1),
+        ("palisadeClock", codec.UNSIGNED32, 2**32 - 1),
+        ("palisadeRuleOctets", codec.COUNTER64, 2**64 - 1),
+    ],
+)
+def test_a_number_beyond_its_type_is_malformed(name, tag, largest):
+    def read(content):
+        return varbinds.decode_value(mib.OBJECTS[name], codec.VarBind(b"", tag, content))
+
+    assert read(codec.encode_integer(largest)) == largest
+    for content in b"", codec.encode_integer(largest + 1):
+        with pytest.raises(MalformedError):
+            read(content)
+
+
+def test_what_snmp_forbids_in_ber_is_malformed():
+    with pytest.raises(MalformedError, match="more than 32 bits"):
+        codec.decode_arcs(codec.encode_arcs([2**32]))
+    with pytest.raises(MalformedError, match="indefinite"):
+        codec.decode_varbinds(b"\x30\x80")
+    with pytest.raises(MalformedError, match="index"):
+        varbinds.decode_index(mib.TABLES[RULES], b"\x04web")
+
+
 def sample_rows():
     rng = random.Random(5)
     rows = compile_(

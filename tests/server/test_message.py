@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+from dataclasses import replace
 
 import pytest
 from pyasn1.codec.ber import decoder
@@ -11,7 +12,7 @@ from pysnmp.proto.mpmod.rfc3412 import ScopedPDU, SNMPv3Message
 from pysnmp.proto.secmod.rfc3414.service import UsmSecurityParameters
 
 from palisade.snmp import codec, message
-from palisade.snmp.errors import MalformedError
+from palisade.snmp.errors import CredentialsError, MalformedError
 from palisade.snmp.session import Manager
 from palisade.snmp.usm import Login
 from palisade.snmp.varbinds import encode_value
@@ -70,6 +71,28 @@ def test_no_damaged_response_passes_for_authentic():
             message.decode(damaged, USER)
 
 
+def converse(*rounds, last_wait=30):
+    """Makes a request for each list of answers, and gives the last result."""
+
+    async def talk(peer):
+        async with Manager().session(*peer.getsockname()) as session:
+            session.sign_in(USER)
+            for answers in rounds:
+                wait = last_wait if answers is rounds[-1] else 30
+                request = asyncio.create_task(session.request(codec.GET, b"", [wait]))
+                _, address = await asyncio.get_running_loop().sock_recvfrom(peer, 1000)
+                for answer in answers:
+                    peer.sendto(answer, address)
+                    await asyncio.sleep(0)
+                result = await request
+            return result
+
+    with socket.socket(type=socket.SOCK_DGRAM) as peer:
+        peer.bind(("127.0.0.1", 0))
+        peer.setblocking(False)
+        return asyncio.run(talk(peer))
+
+
 def test_a_session_takes_only_the_signed_and_encrypted_answer_to_its_own_request(monkeypatch):
     monkeypatch.setattr("secrets.randbits", lambda bits: 7)
     stranger = Login("palisade", b"other passphrase", b"priv passphrase").localize(ENGINE)
@@ -84,17 +107,28 @@ def test_a_session_takes_only_the_signed_and_encrypted_answer_to_its_own_request
         response(7, 7),
     ]
 
-    async def converse(peer):
-        async with Manager().session(*peer.getsockname()) as session:
-            session.sign_in(USER)
-            request = asyncio.create_task(session.request(codec.GET, b"", [30]))
-            _, address = await asyncio.get_running_loop().sock_recvfrom(peer, 1000)
-            for answer in answers:
-                peer.sendto(answer, address)
-                await asyncio.sleep(0)
-            return await request
+    assert converse(answers) == ("noError", codec.wrap(codec.SEQUENCE, TAG))
 
-    with socket.socket(type=socket.SOCK_DGRAM) as peer:
-        peer.bind(("127.0.0.1", 0))
-        peer.setblocking(False)
-        assert asyncio.run(converse(peer)) == ("noError", codec.wrap(codec.SEQUENCE, TAG))
+
+def report(user=USER):
+    """That the signature is wrong."""
+    counter = codec.encode_oid((1, 3, 6, 1, 6, 3, 15, 1, 1, 5, 0))
+    pdu = message.pdu(codec.REPORT, 0, codec.encode_varbind(counter, codec.COUNTER32, b"\1"))
+    return message.encode(7, message.OPEN, user, 1, 1, pdu)
+
+
+def test_once_the_keys_have_worked_an_open_report_yields_to_an_authentic_answer(monkeypatch):
+    monkeypatch.setattr("secrets.randbits", lambda bits: 7)
+    genuine = response(7, 7)
+    assert converse([genuine], [report(), genuine]).status == "noError"
+    for rounds, wait in (([report(), genuine],), 30), (([genuine], [report()]), 0.2):
+        with pytest.raises(CredentialsError, match="does not accept the signature"):
+            converse(*rounds, last_wait=wait)
+
+
+def test_an_engine_id_has_5_to_32_octets():
+    for size in 5, 32:
+        assert message.decode(report(replace(USER, engine_id=bytes(size))), None).engine_id
+    for size in 0, 4, 33:
+        with pytest.raises(MalformedError, match="engine ID"):
+            message.decode(report(replace(USER, engine_id=bytes(size))), None)

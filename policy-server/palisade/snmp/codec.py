@@ -21,6 +21,8 @@ NO_SUCH_OBJECT = 0x80  # the lowest tag of an exception
 END_OF_MIB_VIEW = 0x82
 GET, GET_NEXT, RESPONSE, SET, GET_BULK, REPORT = 0xA0, 0xA1, 0xA2, 0xA3, 0xA5, 0xA8
 
+_BITS = {INTEGER: 31, COUNTER64: 64}  # beside the sign; the other numbers have 32
+
 
 class VarBind(NamedTuple):
     oid: bytes
@@ -44,6 +46,8 @@ def decode_arcs(octets: bytes) -> list[int]:
     arcs = [0]
     for octet in octets:
         arcs[-1] = arcs[-1] << 7 | octet & 0x7F
+        if arcs[-1] >> 32:
+            raise MalformedError("a sub-identifier has more than 32 bits")
         if octet < 0x80:
             arcs.append(0)
     if octets[-1] >= 0x80:
@@ -57,6 +61,14 @@ def encode_oid(oid: tuple[int, ...]) -> bytes:
 
 def encode_integer(number: int) -> bytes:
     return number.to_bytes((number + (number < 0)).bit_length() // 8 + 1, signed=True)
+
+
+def decode_number(tag: int, content: bytes) -> int:
+    """Only an INTEGER has a sign: some agents leave out the zero that keeps others positive."""
+    number = int.from_bytes(content, signed=tag == INTEGER)
+    if not content or number >> _BITS.get(tag, 32) not in (0, -1):
+        raise MalformedError("a number is beyond its type")
+    return number
 
 
 def encode_varbind(oid: bytes, tag: int = NULL, content: bytes = b"") -> bytes:
@@ -100,6 +112,8 @@ def _content(data: bytes, at: int, tag: int) -> tuple[int, int]:
     size, start = data[at + 1], at + 2
     if size < 0x80:
         return start, start + size
+    if size == 0x80:
+        raise MalformedError("a length is indefinite")
     after = start + size - 0x80
     return after, after + int.from_bytes(data[start:after])
 
@@ -128,7 +142,7 @@ class Reader:
         return self._data[start : self.at]
 
     def integer(self) -> int:
-        return int.from_bytes(self.octets(INTEGER), signed=True)
+        return decode_number(INTEGER, self.octets(INTEGER))
 
     def _locate(self, tag: int) -> tuple[int, int]:
         if self.at + 2 <= len(self._data):

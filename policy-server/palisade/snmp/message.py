@@ -23,6 +23,7 @@ _REPORTABLE = 4
 _VERSION = _USM = 3
 _LARGEST_MESSAGE = 65_507
 _SALT_SIZE = 8
+_ENGINE_ID_SIZES = range(5, 33)  # RFC 3411
 
 
 class Message(NamedTuple):
@@ -85,8 +86,10 @@ def decode(datagram: bytes, user: Credentials | None) -> Message:
     engine_id, boots, time = reader.octets(), reader.integer(), reader.integer()
     name, signature, end = reader.octets(), reader.octets(), reader.at
     salt = reader.octets()
-    if not (0 <= boots < 1 << 31 and 0 <= time < 1 << 31):
+    if boots < 0 or time < 0:
         raise MalformedError("its clock is out of range")
+    if len(engine_id) not in _ENGINE_ID_SIZES:
+        raise MalformedError("its engine ID has the wrong size")
     if level != OPEN:
         unsigned = datagram[: end - len(signature)] + bytes(len(signature)) + datagram[end:]
         if (

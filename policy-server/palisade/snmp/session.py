@@ -65,17 +65,24 @@ class Clock:
 class _Call:
     """A request. Each sending has a message ID of its own, and an answer to any of them will do."""
 
-    def __init__(self, level: int) -> None:
-        self.id, self.level = secrets.randbits(31), level
+    def __init__(self, level: int, *, wary: bool = False) -> None:
+        self.id, self.level, self.wary = secrets.randbits(31), level, wary
         self.message_ids: set[int] = set()
         self.answer: Message | OSError | None = None
+        self.hearsay: Message | None = None
         self.woken = asyncio.Event()
 
     def offer(self, answer: Message) -> bool:
-        """A report may be open, since snmpd cannot sign for a user whom it does not know."""
+        """A report may be open, since snmpd cannot sign for a user whom it does not know.
+
+        But anyone on the path could send that, or damage one copy of a request that takes effect.
+        So a `wary` call believes it only if no authentic answer comes.
+        """
         echoes = (answer.request_id, answer.level) == (self.id, self.level)
         fits = answer.id in self.message_ids and (echoes or answer.kind == codec.REPORT)
-        if fits and self.answer is None:
+        if fits and self.wary and answer.level == message.OPEN:
+            self.hearsay = answer
+        elif fits and self.answer is None:
             self.answer = answer
             self.woken.set()
         return fits
@@ -142,6 +149,7 @@ class Session:
         self._link = link
         self._clocks = clocks
         self._credentials: Credentials | None = None
+        self._accepted = False  # snmpd has signed an answer with those keys
         self._calls: list[_Call] = []
 
     async def discover(self) -> bytes:
@@ -158,7 +166,7 @@ class Session:
         return answer.engine_id
 
     def sign_in(self, credentials: Credentials) -> None:
-        self._credentials = credentials
+        self._credentials, self._accepted = credentials, False
         self.clock = self._clocks.get(credentials.engine_id, self.clock)
 
     async def request(
@@ -172,7 +180,7 @@ class Session:
     ) -> Response | None:
         """Send once for each of `waits`, until any sending is answered. None if none is."""
         for again in False, True:
-            call = _Call(message.ENCRYPTED if encrypted else message.SIGNED)
+            call = _Call(message.ENCRYPTED if encrypted else message.SIGNED, wary=self._accepted)
             answer = await self._call(
                 call, message.pdu(kind, call.id, varbinds, repetitions), waits
             )
@@ -209,6 +217,7 @@ class Session:
             self._fail(error)
             return
         if any(call.offer(answer) for call in self._calls) and answer.level != message.OPEN:
+            self._accepted = True
             self.clock.set(answer)
             self._clocks[answer.engine_id] = self.clock
 
@@ -229,7 +238,7 @@ class Session:
                 if call.answer is not None:
                     break
                 call.woken.clear()
-            return call.answer
+            return call.answer or call.hearsay
         finally:
             self._calls.remove(call)
 

@@ -75,7 +75,7 @@ def decode_value(column: mib.Object, varbind: VarBind) -> Value:
         return _text_of(content) if column.syntax == "text" else content
     if column.syntax == "oid":
         return _decode_pointer(content)
-    number = int.from_bytes(content, signed=tag == codec.INTEGER)
+    number = codec.decode_number(tag, content)
     return column.labels.get(number, number)
 
 
@@ -109,7 +109,10 @@ def decode_index(table: mib.Table, index: bytes) -> Key:
 def _index_part(column: mib.Object, arcs: Iterator[int]) -> int | str:
     arc = next(arcs)
     if column.syntax in _STRINGS:
-        return _text_of(bytes(islice(arcs, arc)))
+        octets = bytes(islice(arcs, arc))
+        if len(octets) < arc:
+            raise ValueError
+        return _text_of(octets)
     return column.labels.get(arc, arc)
 
 
