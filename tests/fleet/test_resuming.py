@@ -100,6 +100,15 @@ def test_two_workers_give_a_tunnel_one_key(palisade, fleet):
     assert keys == [keys[0]] * 2
 
 
+def leave_a_job_of_another_version(database, gateway):
+    async def defer():
+        async with queue.app(database).open_async() as app:
+            job = app.configure_task("step", queue="palisade 0.0", lock=f"gateway {gateway}")
+            await job.defer_async()
+
+    asyncio.run(defer())
+
+
 def test_a_worker_that_is_killed_in_a_switch_loses_nothing(palisade, fleet, monkeypatch):
     monkeypatch.setattr(queue, "STALLED_SECONDS", 2.5)
     killed, run = threading.Event(), workers.Worker.run
@@ -126,6 +135,7 @@ def test_a_worker_that_is_killed_in_a_switch_loses_nothing(palisade, fleet, monk
         ):
             try:
                 eventually(lambda: queue.count_workers(services.database), "the worker is ready")
+                leave_a_job_of_another_version(services.database, "paris")
                 fleet.paths["oslo"].lose = kill_at_switch
                 palisade.apply([PAIR, NEW], FOUR)
             finally:

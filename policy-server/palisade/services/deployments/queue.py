@@ -72,6 +72,14 @@ def create(database: Database) -> None:
                 )
 
 
+def discard_others(database: Database, queue: str) -> None:
+    """A job that waits in another version's queue holds up all later ones with its lock."""
+    waiting = text("DELETE FROM procrastinate_jobs WHERE status = 'todo' AND queue_name <> :queue")
+    with database.transaction() as session:
+        session.execute(text(f"SET LOCAL search_path = {_schema()}"))  # for its triggers
+        session.execute(waiting, {"queue": queue})
+
+
 def app(database: Database) -> "App":
     from procrastinate import App, PsycopgConnector
 

@@ -209,3 +209,4 @@ class _Dispatcher:
         for job in await jobs.get_stalled_jobs(seconds_since_heartbeat=queue.STALLED_SECONDS):
             with suppress(ConnectorException):  # its worker was only slow, and has finished it
                 await jobs.retry_job(job)
+        queue.discard_others(self._database, _QUEUE)
