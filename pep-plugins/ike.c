@@ -211,7 +211,7 @@ static bool check_tunnels(struct store *store, const GPtrArray *tunnels, struct 
 static bool check_ipsec_action(struct store *store, const struct row *row, struct fault *fault)
 {
     struct value peer = row_value(row, &ipiaIpsecActPeerGatewayIdName);
-    if (peer.size != 0 && memchr(peer.data, '\0', peer.size) != NULL)
+    if (strlen(value_as_text(peer)) != peer.size)
         return refuse(fault, row, &ipiaIpsecActPeerGatewayIdName,
                       "holds a NUL, as no peer's name does. Give the name as text.");
     if (row_flag(row, &ipiaIpsecActUsePfs) && !row_flag(row, &ipiaIpsecActUseIkeGroup) &&

@@ -34,7 +34,7 @@ static bool check_identity_filter(struct store *store G_GNUC_UNUSED, const struc
     if (type == ID_NONE)
         return refuse(fault, row, &ipiaPeerIdFiltIdentityType,
                       "is reserved. Use the type of identity that the peer sends.");
-    const char *text = row_text(row, &ipiaPeerIdFiltIdentityValue);
+    const char *text = value_as_text(row_value(row, &ipiaPeerIdFiltIdentityValue));
     struct prefix prefix;
     if ((type == ID_IPV4 || type == ID_IPV6) && strchr(text, '*') == NULL &&
         !(prefix_parse(text, &prefix) &&
@@ -75,7 +75,7 @@ static char *certificate_pattern(struct value value)
 
 static char *serial_pattern(struct value value)
 {
-    const char *text = value.data;
+    const char *text = value_as_text(value);
     bool hex = g_str_has_prefix(text, "0x");
     text += hex ? 2 : 0;
     BIGNUM *serial = NULL;
@@ -89,7 +89,7 @@ static char *serial_pattern(struct value value)
 
 static char *algorithm_pattern(struct value value)
 {
-    int algorithm = OBJ_txt2nid(value.data);
+    int algorithm = OBJ_txt2nid(value_as_text(value));
     char oid[128] = "";
     OBJ_obj2txt(oid, sizeof oid, OBJ_nid2obj(algorithm), 1);
     return algorithm != NID_undef ? g_strdup(oid) : NULL;

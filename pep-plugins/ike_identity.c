@@ -4,7 +4,9 @@
 #include <arpa/inet.h>
 #include <string.h>
 
-enum { ID_BYTES_MAX = 240 }; /* in hex, this fits charon's buffer */
+/* In hex, these fit the buffers in which charon cuts an identity short without a word: that of a
+ * connection, and that of a key's owner. */
+enum { ID_BYTES_MAX = 240, OWNER_BYTES_MAX = 124, OWNER_TEXT_MAX = 255 };
 
 static bool is_address_type(int64_t type)
 {
@@ -80,7 +82,8 @@ static bool parse_starred(const char *text, struct prefix *prefix)
 static bool claim_address(struct claim *claim, int64_t type, struct value value)
 {
     struct prefix prefix;
-    if (!prefix_parse(value.data, &prefix) && !parse_starred(value.data, &prefix)) {
+    const char *text = value_as_text(value);
+    if (!prefix_parse(text, &prefix) && !parse_starred(text, &prefix)) {
         if (value.size != (type == ID_IPV6 ? sizeof(struct in6_addr) : sizeof(struct in_addr)))
             return false;
         struct address address = address_from_bytes(value.data, value.size);
@@ -158,6 +161,19 @@ static bool charon_can_match(const struct identity *identity)
     return true;
 }
 
+/* To charon the address of all zeros is anyone, whatever the type of its identity. */
+static void widen_zeros(struct claim *claim)
+{
+    struct prefix prefix;
+    if (is_address_type(claim->identity.type) && prefix_parse(claim->identity.text, &prefix) &&
+        address_equal(&prefix.address, &(struct address){.size = prefix.address.size}) &&
+        !identity_is_pattern(&claim->identity)) {
+        claim_clear(claim);
+        prefix.length = 0;
+        claim_prefix(claim, &prefix);
+    }
+}
+
 static bool read_remote_claim(struct reading *reading, const struct row *peer, struct claim *claim)
 {
     const struct tunnel *tunnel = reading->tunnel;
@@ -174,11 +190,18 @@ static bool read_remote_claim(struct reading *reading, const struct row *peer, s
         claim_prefix(claim, &host);
         return true;
     }
-    return read_claim(reading, type, peer, &ipsaPeerIdValue, claim) &&
-           (charon_can_match(&claim->identity) ||
-            refuse(reading->fault, peer, &ipsaPeerIdValue,
-                   "charon takes a star only at the start of a name, or as a whole value in a "
-                   "distinguished name. Widen it, and add an identity filter."));
+    if (!read_claim(reading, type, peer, &ipsaPeerIdValue, claim))
+        return false;
+    widen_zeros(claim);
+    if (tunnel->ike.pki == NULL && strlen(claim->for_charon) > OWNER_TEXT_MAX)
+        return refuse(reading->fault, peer, &ipsaPeerIdValue,
+                      "charon cannot find a pre-shared key by so long an identity. Use at most %d "
+                      "octets, or certificates.",
+                      OWNER_BYTES_MAX);
+    return charon_can_match(&claim->identity) ||
+           refuse(reading->fault, peer, &ipsaPeerIdValue,
+                  "charon takes a star only at the start of a name, or as a whole value in a "
+                  "distinguished name. Widen it, and add an identity filter.");
 }
 
 /* An IKE SA belongs to no interface, so the row with the lowest ifIndex serves them all. */

@@ -88,6 +88,21 @@ static const char *group_of(const struct row *row, const struct column *column)
     return dh_group_keyword((uint32_t)row_number(row, column));
 }
 
+/* IKEv1 carries one key length in a proposal, and charon leaves out the others. */
+static void propose(const struct reading *reading, struct terms *terms, const char *prefix,
+                    const struct transform *transform, const char *suffix)
+{
+    static const unsigned lengths[] = {256, 192, 128};
+    const struct cipher *cipher = transform->cipher;
+    bool one_by_one =
+        speaks_ikev1(reading) && transform->key_bits == 0 && cipher != NULL && cipher->mode != NULL;
+    for (size_t i = 0; i < (one_by_one ? G_N_ELEMENTS(lengths) : 1); i++) {
+        g_autofree char *keywords = algorithms_keywords(
+            cipher, one_by_one ? lengths[i] : transform->key_bits, transform->integrity);
+        g_ptr_array_add(terms->proposals, g_strconcat(prefix, keywords, suffix, NULL));
+    }
+}
+
 /* Appends "-" and the keyword of each distinct Diffie-Hellman group to `groups`. */
 static bool read_ike_proposals(struct reading *reading, const struct row *action, GString *groups)
 {
@@ -104,11 +119,13 @@ static bool read_ike_proposals(struct reading *reading, const struct row *action
                           "IKEv1 has no such cipher. Use AES-CBC (7), or IKEv2.");
         const struct hash *hash = hash_of(proposal);
         const char *group = group_of(proposal, &ipiaIkePropDhGroup);
-        g_autofree char *keywords =
-            algorithms_keywords(cipher, (unsigned)row_number(proposal, &ipiaIkePropCipherKeyLength),
-                                cipher->icv_bits == 0 ? hash : NULL);
-        g_ptr_array_add(terms->proposals,
-                        g_strdup_printf("%s-prf%s-%s", keywords, hash->keyword, group));
+        struct transform algorithms = {
+            .cipher = cipher,
+            .key_bits = (unsigned)row_number(proposal, &ipiaIkePropCipherKeyLength),
+            .integrity = cipher->icv_bits == 0 ? hash : NULL,
+        };
+        g_autofree char *exchange = g_strdup_printf("-prf%s-%s", hash->keyword, group);
+        propose(reading, terms, "", &algorithms, exchange);
         limit_life(terms, (struct lifetime){.seconds = (uint64_t)row_number(
                                                 proposal, &ipiaIkePropMaxLifetimeSecs)});
         if (g_strrstr(groups->str, group) == NULL)
@@ -152,13 +169,12 @@ static bool add_transform(struct reading *reading, const struct row *row, const 
         child->terms.lifetime = lifetime_least(child->terms.lifetime, transform.lifetime);
         return true;
     }
-    g_autofree char *keywords =
-        algorithms_keywords(transform.cipher, transform.key_bits, transform.integrity);
-    if (speaks_ikev1(reading) && g_str_has_prefix(keywords, "chacha"))
+    if (speaks_ikev1(reading) && transform.cipher != NULL &&
+        g_str_has_prefix(transform.cipher->keyword, "chacha"))
         return refuse(reading->fault, row, &ipsaEspTranCipherTransformId,
                       "IKEv1 has no such cipher. Use AES, or IKEv2.");
-    const char *kind = transform.protocol == IPPROTO_AH ? AH_PROPOSAL : "";
-    g_ptr_array_add(child->terms.proposals, g_strconcat(kind, keywords, pfs, NULL));
+    propose(reading, &child->terms, transform.protocol == IPPROTO_AH ? AH_PROPOSAL : "", &transform,
+            pfs);
     limit_life(&child->terms, transform.lifetime);
     if (transform.replay_window != 0 &&
         (child->replay_window == 0 || transform.replay_window < child->replay_window))

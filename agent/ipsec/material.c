@@ -1,5 +1,6 @@
 #include "ipsec/material.h"
 
+#include "ipsec/vici_message.h"
 #include "plan/tunnel.h"
 
 #include <openssl/err.h>
@@ -37,7 +38,7 @@ static bool take_der(struct material *material, const uint8_t *der, long size)
     X509 *certificate = d2i_X509(NULL, &end, size);
     if (certificate != NULL) {
         g_ptr_array_add(material->certificates, certificate);
-        return end == der + size && size <= UINT16_MAX; /* what VICI can carry */
+        return end == der + size && size <= VICI_VALUE_MAX;
     }
     end = der;
     X509_CRL *crl = d2i_X509_CRL(NULL, &end, size);
@@ -46,7 +47,7 @@ static bool take_der(struct material *material, const uint8_t *der, long size)
         return end == der + size;
     }
     end = der;
-    return material->key == NULL &&
+    return material->key == NULL && size <= VICI_VALUE_MAX &&
            (material->key = d2i_AutoPrivateKey(NULL, &end, size)) != NULL && end == der + size;
 }
 

@@ -51,6 +51,11 @@ struct value value_address(const struct address *address)
     return value_bytes(address->bytes, address->size);
 }
 
+const char *value_as_text(struct value octets)
+{
+    return octets.size != 0 && memchr(octets.data, '\0', octets.size) == NULL ? octets.data : "";
+}
+
 bool value_equal(struct value a, struct value b)
 {
     return a.present == b.present && a.number == b.number && a.size == b.size &&

@@ -45,6 +45,7 @@ struct value value_bytes(const void *data, size_t size);
 struct value value_text(const char *text);
 struct value value_address_type(const struct address *address); /* InetAddressType */
 struct value value_address(const struct address *address);
+const char *value_as_text(struct value octets); /* of a row; empty if they hold a NUL */
 bool value_equal(struct value a, struct value b);
 bool value_has_bit(struct value bits, unsigned bit); /* numbered as in BITS */
 

@@ -54,14 +54,15 @@ def test_autostart_needs_no_packet_and_a_silent_peer_is_asked_as_often_as_set(pa
     pair.paris.snmp.set(row.destroy())
 
 
-def test_ikev1_main_mode_with_the_second_ike_proposal_and_forward_secrecy(pair):
+def test_ikev1_main_mode_with_the_last_key_length_of_the_second_proposal_and_forward_secrecy(pair):
     def v1(peer, **columns):
         pfs = {"ipiaIpsecActUsePfs": True, "ipiaIpsecActGroupId": 19, "ipiaIkePropDhGroup": 19}
         return with_columns(
             ike_tunnel("old", peer, **pfs, **columns), palisadeIkeActVersion="ikev1"
         )
 
-    near = v1(OSLO, ipiaIkePropMaxLifetimeSecs=1000, ipsaEspTranMaxLifetimeSec=500)
+    any_length = {"ipiaIkePropCipherKeyLength": 0, "ipsaEspTranCipherKeyLength": 0}
+    near = v1(OSLO, ipiaIkePropMaxLifetimeSecs=1000, ipsaEspTranMaxLifetimeSec=500, **any_length)
     unshared = {"CipherAlgorithm": 7, "CipherKeyLength": 256, "HashAlgorithm": 6, "DhGroup": 19}
     near.parts += (
         Row("ipiaIkeProp", ("unshared",), unshared),

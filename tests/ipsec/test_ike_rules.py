@@ -105,6 +105,23 @@ def test_the_first_rule_that_matches_a_negotiation_decides(lone):
         assert admitted(lone) == expected, first
 
 
+def test_an_address_is_a_pattern_only_where_charon_takes_it_for_one(lone):
+    """The octets of 42.0.0.1 begin like the text "*"."""
+    peers = [
+        ike_tunnel("octets", "192.0.2.10", ipsaPeerIdValue=bytes([42, 0, 0, 1])),
+        ike_tunnel("octets6", "2001:db8::2", ipsaPeerIdValue=bytes([42, *[0] * 14, 1])),
+        ike_tunnel("zeros", "192.0.2.11", ipsaPeerIdValue=b"0.0.0.0"),
+    ]
+    for action in peers:
+        lone.snmp.create(action)
+    unwanted = identity(ADDRESS, b"203.0.113.9"), REJECT
+    apply(lone, [(action, TRUE) for action in peers], [unwanted])
+    assert admitted(lone) == {"octets", "octets6"}
+    for row in identity(ADDRESS, bytes([42, 0, 0, 1])), field(b"serialNumber", b"1\x002"):
+        with pytest.raises(SnmpError, match=r"as text|a number"):
+            lone.snmp.set(row)
+
+
 def test_a_credential_filter_looks_at_each_field_of_a_known_certificate(lone):
     own, peer = issue("paris", ROOT), issue("oslo", ROOT, serial=0x1234)
     root, foreign = service(ROOT), service(issue("foreign", ca=True))

@@ -132,7 +132,7 @@ def test_an_idle_tunnel_closes_and_starts_again(pair):
 
 
 def test_a_named_peer_without_an_address_calls_in_over_ipv6(pair):
-    name = b"paris.example"
+    name = b"paris.example".rjust(124, b"p")  # the longest that charon finds a key by
     near = ike_tunnel(
         "roving", "2001:db8::2", palisadeIpsecActAlwaysUp=True, ipiaIkeActIdentityType=2
     )
@@ -147,7 +147,7 @@ def test_a_named_peer_without_an_address_calls_in_over_ipv6(pair):
     pair.paris.protect(near, (near, "2001:db8:1::/64", "2001:db8:2::/64"))
 
     pair.oslo.await_state(far, "up")
-    assert "remote 'paris.example' @ 2001:db8::1" in charons_sas(pair.oslo)
+    assert f"remote '{name.decode()}' @ 2001:db8::1" in charons_sas(pair.oslo)
     assert pair.carries(pair.back)
     assert pair.carries(Flow("2001:db8:2::5", "2001:db8:1::5", "tcp/80"))
 

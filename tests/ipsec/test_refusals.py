@@ -60,6 +60,15 @@ def test_a_value_that_cannot_be_enforced_is_refused(lone, make, column, value, m
     assert mend in reason
 
 
+def test_an_identity_is_refused_where_charon_would_cut_it_short(lone):
+    def key_id(size):
+        return negotiated(ipsaPeerIdType=11, ipsaPeerIdValue=b"k" * size)
+
+    assert "1 to 240 octets" in refusal(lone, key_id(241))
+    assert "at most 124 octets, or certificates" in refusal(lone, key_id(125))
+    lone.protect(key_id(124))
+
+
 @pytest.mark.parametrize("cipher", [11, 12])
 def test_a_cipher_without_integrity_is_refused(lone, cipher):
     tunnel = static(ipsaEspTranCipherTransformId=cipher, ipsaEspTranCipherKeyLength=0)
