@@ -4,6 +4,7 @@ agent_sources = files(
   'base/error.c',
   'base/host.c',
   'base/marks.c',
+  'base/netlink.c',
   'daemon/agent.c',
   'daemon/bindings.c',
   'daemon/commit.c',

@@ -1,46 +1,33 @@
 #include "base/host.h"
 
 #include "base/error.h"
+#include "base/netlink.h"
 
 #include <errno.h>
 #include <glib-unix.h>
-#include <libmnl/libmnl.h>
 #include <linux/rtnetlink.h>
 #include <string.h>
 
 enum { BUFFER_SIZE = 32768, DUMP_ATTEMPTS = 5 };
 
-static const struct nlattr *find_attribute(const struct nlmsghdr *message, size_t header_size,
-                                           uint16_t type)
+static struct address address_in(const struct nlmsghdr *message, size_t offset, uint16_t type)
 {
-    const struct nlattr *attribute = mnl_nlmsg_get_payload_offset(message, header_size);
-    const char *end = mnl_nlmsg_get_payload_tail(message);
-    for (; mnl_attr_ok(attribute, (int)(end - (const char *)attribute));
-         attribute = mnl_attr_next(attribute))
-        if (mnl_attr_get_type(attribute) == type)
-            return attribute;
-    return NULL;
-}
-
-static uint32_t number_in(const struct nlattr *attribute)
-{
-    return attribute ? mnl_attr_get_u32(attribute) : 0;
-}
-
-static struct address address_in(const struct nlattr *attribute)
-{
-    return address_from_bytes(mnl_attr_get_payload(attribute), mnl_attr_get_payload_len(attribute));
+    size_t size = 0;
+    const void *bytes = netlink_bytes(message, offset, type, &size);
+    return address_from_bytes(bytes, size);
 }
 
 static int add_interface(const struct nlmsghdr *message, void *interfaces)
 {
-    const struct ifinfomsg *link = mnl_nlmsg_get_payload(message);
-    const struct nlattr *name = find_attribute(message, sizeof *link, IFLA_IFNAME);
+    struct ifinfomsg link;
+    if (!netlink_header(message, &link, sizeof link))
+        return MNL_CB_OK;
     struct interface interface = {
-        .index = (unsigned)link->ifi_index,
-        .mtu = number_in(find_attribute(message, sizeof *link, IFLA_MTU)),
+        .index = (unsigned)link.ifi_index,
+        .mtu = netlink_number(message, sizeof link, IFLA_MTU),
     };
-    g_strlcpy(interface.name, name ? mnl_attr_get_str(name) : "", sizeof interface.name);
+    g_strlcpy(interface.name, netlink_text(message, sizeof link, IFLA_IFNAME),
+              sizeof interface.name);
     g_array_append_val(interfaces, interface);
     return MNL_CB_OK;
 }
@@ -48,10 +35,9 @@ static int add_interface(const struct nlmsghdr *message, void *interfaces)
 static int add_address(const struct nlmsghdr *message, void *addresses)
 {
     /* On a point-to-point link IFA_ADDRESS is the peer's. */
-    const struct nlattr *attribute = find_attribute(message, sizeof(struct ifaddrmsg), IFA_LOCAL);
-    if (attribute == NULL)
-        attribute = find_attribute(message, sizeof(struct ifaddrmsg), IFA_ADDRESS);
-    struct address address = attribute ? address_in(attribute) : (struct address){0};
+    struct address address = address_in(message, sizeof(struct ifaddrmsg), IFA_LOCAL);
+    if (address.size == 0)
+        address = address_in(message, sizeof(struct ifaddrmsg), IFA_ADDRESS);
     if (address.size != 0)
         g_array_append_val(addresses, address);
     return MNL_CB_OK;
@@ -59,23 +45,23 @@ static int add_address(const struct nlmsghdr *message, void *addresses)
 
 static int add_route(const struct nlmsghdr *message, void *routes)
 {
-    const struct rtmsg *header = mnl_nlmsg_get_payload(message);
-    if (header->rtm_table != RT_TABLE_MAIN || header->rtm_type != RTN_UNICAST ||
-        (header->rtm_family != AF_INET && header->rtm_family != AF_INET6))
+    struct rtmsg header;
+    if (!netlink_header(message, &header, sizeof header) || header.rtm_table != RT_TABLE_MAIN ||
+        header.rtm_type != RTN_UNICAST ||
+        (header.rtm_family != AF_INET && header.rtm_family != AF_INET6))
         return MNL_CB_OK;
 
-    const struct nlattr *destination = find_attribute(message, sizeof *header, RTA_DST);
-    const struct nlattr *hops = find_attribute(message, sizeof *header, RTA_MULTIPATH);
-    struct address address = {.size = header->rtm_family == AF_INET ? 4 : 16};
-    if (destination)
-        address = address_in(destination);
+    struct address address = address_in(message, sizeof header, RTA_DST);
+    if (address.size == 0)
+        address.size = header.rtm_family == AF_INET ? 4 : 16;
+    const struct rtnexthop *hop =
+        netlink_attribute(message, sizeof header, RTA_MULTIPATH, sizeof *hop);
     struct route route = {
-        .prefix = prefix_make(&address, header->rtm_dst_len),
-        .metric = number_in(find_attribute(message, sizeof *header, RTA_PRIORITY)),
-        .interface = number_in(find_attribute(message, sizeof *header, RTA_OIF)),
+        .prefix = prefix_make(&address, header.rtm_dst_len),
+        .metric = netlink_number(message, sizeof header, RTA_PRIORITY),
+        .interface =
+            hop ? (unsigned)hop->rtnh_ifindex : netlink_number(message, sizeof header, RTA_OIF),
     };
-    if (hops && mnl_attr_get_payload_len(hops) >= sizeof(struct rtnexthop))
-        route.interface = (unsigned)((struct rtnexthop *)mnl_attr_get_payload(hops))->rtnh_ifindex;
     g_array_append_val(routes, route);
     return MNL_CB_OK;
 }

@@ -64,27 +64,6 @@ int xfrm_dump(struct xfrm *xfrm, uint16_t type, mnl_cb_t on_reply, void *data)
     return xfrm_send(xfrm, on_reply, data);
 }
 
-bool xfrm_header(const struct nlmsghdr *message, void *header, size_t size)
-{
-    if (mnl_nlmsg_get_payload_len(message) < size)
-        return false;
-    memcpy(header, mnl_nlmsg_get_payload(message), size);
-    return true;
-}
-
-const void *xfrm_attribute(const struct nlmsghdr *message, size_t offset, uint16_t type,
-                           size_t size)
-{
-    const char *end = mnl_nlmsg_get_payload_tail(message);
-    for (const struct nlattr *attribute = mnl_nlmsg_get_payload_offset(message, offset);
-         mnl_attr_ok(attribute, (int)(end - (const char *)attribute));
-         attribute = mnl_attr_next(attribute)) {
-        if (mnl_attr_get_type(attribute) == type && mnl_attr_get_payload_len(attribute) >= size)
-            return mnl_attr_get_payload(attribute);
-    }
-    return NULL;
-}
-
 xfrm_address_t xfrm_address(const struct address *address)
 {
     xfrm_address_t result;
@@ -110,7 +89,7 @@ static int announce(const struct nlmsghdr *message, void *data)
             xfrm->listener(xfrm->data, XFRM_SA_ADDED, &sa);
         break;
     case XFRM_MSG_EXPIRE:
-        if (xfrm_header(message, &expiry, sizeof expiry) && expiry.hard &&
+        if (netlink_header(message, &expiry, sizeof expiry) && expiry.hard &&
             xfrm_read_sa(message, sizeof expiry, &sa)) {
             sa.larval = sa.spi == 0; /* this message never has algorithms to tell by */
             xfrm->listener(xfrm->data, XFRM_SA_EXPIRED, &sa);

@@ -16,12 +16,13 @@ static struct prefix read_prefix(const xfrm_address_t *address, uint16_t family,
 static int collect(const struct nlmsghdr *message, void *policies)
 {
     struct xfrm_userpolicy_info info;
-    if (!xfrm_header(message, &info, sizeof info))
+    if (!netlink_header(message, &info, sizeof info))
         return MNL_CB_OK;
-    const struct xfrm_mark *mark = xfrm_attribute(message, sizeof info, XFRMA_MARK, sizeof *mark);
+    const struct xfrm_mark *mark =
+        netlink_attribute(message, sizeof info, XFRMA_MARK, sizeof *mark);
     const struct xfrm_user_tmpl *template =
-        xfrm_attribute(message, sizeof info, XFRMA_TMPL, sizeof *template);
-    if (mark == NULL)
+        netlink_attribute(message, sizeof info, XFRMA_TMPL, sizeof *template);
+    if (mark == NULL || info.dir >= XFRM_POLICY_MAX) /* the others are of sockets */
         return MNL_CB_OK;
 
     struct kernel_policy policy = {
@@ -42,7 +43,7 @@ static int collect(const struct nlmsghdr *message, void *policies)
         policy.outer_destination = xfrm_read_address(&template->id.daddr, template->family);
     }
     for (size_t i = 0; template != NULL && i < BUNDLE_MAX; i++) {
-        if (xfrm_attribute(message, sizeof info, XFRMA_TMPL, (i + 1) * sizeof *template) != NULL)
+        if (netlink_attribute(message, sizeof info, XFRMA_TMPL, (i + 1) * sizeof *template) != NULL)
             policy.protocols[i] = template[i].id.proto;
     }
     bool blocks = info.action == XFRM_POLICY_BLOCK &&

@@ -1,9 +1,8 @@
 /* What the three files behind xfrm.h share. */
 #pragma once
 
+#include "base/netlink.h"
 #include "ipsec/xfrm.h"
-
-#include <libmnl/libmnl.h>
 
 /* A lifetime without limits. */
 extern const struct xfrm_lifetime_cfg xfrm_forever;
@@ -14,14 +13,6 @@ struct nlmsghdr *xfrm_request(struct xfrm *xfrm, uint16_t type, const void *head
 /* Both send the request, wipe it, and give 0 or an errno value. `on_reply` may be NULL. */
 int xfrm_send(struct xfrm *xfrm, mnl_cb_t on_reply, void *data);
 int xfrm_dump(struct xfrm *xfrm, uint16_t type, mnl_cb_t on_reply, void *data);
-
-/* The message's fixed header, copied because netlink aligns it to only four bytes. */
-bool xfrm_header(const struct nlmsghdr *message, void *header, size_t size);
-
-/* The payload of an attribute that follows a header of `offset` bytes; NULL if it is absent or
- * shorter than `size`. */
-const void *xfrm_attribute(const struct nlmsghdr *message, size_t offset, uint16_t type,
-                           size_t size);
 
 xfrm_address_t xfrm_address(const struct address *address);
 struct address xfrm_read_address(const xfrm_address_t *address, uint16_t family);

@@ -11,10 +11,11 @@ enum { KEY_BYTES_MAX = 64, REPLAY_WORD_BITS = 32 };
 static void read_algorithms(const struct nlmsghdr *message, size_t offset, struct kernel_sa *sa)
 {
     const struct xfrm_algo_aead *aead =
-        xfrm_attribute(message, offset, XFRMA_ALG_AEAD, sizeof *aead);
-    const struct xfrm_algo *crypt = xfrm_attribute(message, offset, XFRMA_ALG_CRYPT, sizeof *crypt);
+        netlink_attribute(message, offset, XFRMA_ALG_AEAD, sizeof *aead);
+    const struct xfrm_algo *crypt =
+        netlink_attribute(message, offset, XFRMA_ALG_CRYPT, sizeof *crypt);
     const struct xfrm_algo_auth *auth =
-        xfrm_attribute(message, offset, XFRMA_ALG_AUTH_TRUNC, sizeof *auth);
+        netlink_attribute(message, offset, XFRMA_ALG_AUTH_TRUNC, sizeof *auth);
 
     if (aead != NULL) {
         sa->cipher = cipher_for_kernel(aead->alg_name, aead->alg_icv_len);
@@ -28,17 +29,17 @@ static void read_algorithms(const struct nlmsghdr *message, size_t offset, struc
     if (auth != NULL)
         sa->integrity = hash_for_kernel(auth->alg_name);
     sa->larval = aead == NULL && crypt == NULL && auth == NULL &&
-                 xfrm_attribute(message, offset, XFRMA_ALG_COMP, 0) == NULL;
+                 netlink_attribute(message, offset, XFRMA_ALG_COMP, 0) == NULL;
 }
 
 static uint32_t read_sequence(const struct nlmsghdr *message, size_t offset, bool inbound)
 {
     const struct xfrm_replay_state_esn *wide =
-        xfrm_attribute(message, offset, XFRMA_REPLAY_ESN_VAL, sizeof *wide);
+        netlink_attribute(message, offset, XFRMA_REPLAY_ESN_VAL, sizeof *wide);
     if (wide != NULL)
         return inbound ? wide->seq : wide->oseq;
     const struct xfrm_replay_state *narrow =
-        xfrm_attribute(message, offset, XFRMA_REPLAY_VAL, sizeof *narrow);
+        netlink_attribute(message, offset, XFRMA_REPLAY_VAL, sizeof *narrow);
     if (narrow != NULL)
         return inbound ? narrow->seq : narrow->oseq;
     return 0;
@@ -47,15 +48,16 @@ static uint32_t read_sequence(const struct nlmsghdr *message, size_t offset, boo
 bool xfrm_read_sa(const struct nlmsghdr *message, size_t header_size, struct kernel_sa *sa)
 {
     struct xfrm_usersa_info info;
-    const void *attached = xfrm_attribute(message, header_size, XFRMA_SA, sizeof info);
+    const void *attached = netlink_attribute(message, header_size, XFRMA_SA, sizeof info);
     if (attached != NULL)
         memcpy(&info, attached, sizeof info);
-    else if (header_size < sizeof info || !xfrm_header(message, &info, sizeof info))
+    else if (header_size < sizeof info || !netlink_header(message, &info, sizeof info))
         return false;
     if (reqid_tunnel(info.reqid) == 0)
         return false;
 
-    const struct xfrm_mark *mark = xfrm_attribute(message, header_size, XFRMA_MARK, sizeof *mark);
+    const struct xfrm_mark *mark =
+        netlink_attribute(message, header_size, XFRMA_MARK, sizeof *mark);
     *sa = (struct kernel_sa){
         .tunnel = reqid_tunnel(info.reqid),
         .inbound = mark == NULL,
@@ -220,7 +222,7 @@ bool xfrm_add_sa(struct xfrm *xfrm, const struct new_sa *sa, GError **error)
 static int note_spi(const struct nlmsghdr *message, void *spi)
 {
     struct xfrm_usersa_info info;
-    if (xfrm_header(message, &info, sizeof info))
+    if (netlink_header(message, &info, sizeof info))
         *(uint32_t *)spi = g_ntohl(info.id.spi);
     return MNL_CB_OK;
 }

@@ -1,11 +1,11 @@
 #include "netfilter/packet_log.h"
 
 #include "base/error.h"
+#include "base/netlink.h"
 #include "netfilter/netfilter.h"
 
 #include <errno.h>
 #include <glib-unix.h>
-#include <libmnl/libmnl.h>
 #include <linux/netfilter/nfnetlink.h>
 #include <linux/netfilter/nfnetlink_log.h>
 
@@ -54,34 +54,17 @@ static void write_line(const struct logged_packet *packet, const char *verdict)
     g_message("%s", line->str);
 }
 
-static int keep_attribute(const struct nlattr *attribute, void *attributes)
-{
-    if (mnl_attr_get_type(attribute) <= NFULA_MAX)
-        ((const struct nlattr **)attributes)[mnl_attr_get_type(attribute)] = attribute;
-    return MNL_CB_OK;
-}
-
-static uint32_t number_in(const struct nlattr *attribute)
-{
-    return attribute ? ntohl(mnl_attr_get_u32(attribute)) : 0;
-}
-
 static int log_packet(const struct nlmsghdr *message, void *data)
 {
-    const struct nlattr *attributes[NFULA_MAX + 1] = {0};
-    mnl_attr_parse(message, sizeof(struct nfgenmsg), keep_attribute, attributes);
-    if (!attributes[NFULA_PREFIX] || !attributes[NFULA_PAYLOAD])
-        return MNL_CB_OK;
-
-    g_auto(GStrv) words = g_strsplit(mnl_attr_get_str(attributes[NFULA_PREFIX]), " ", 2);
+    size_t offset = sizeof(struct nfgenmsg);
+    g_auto(GStrv) words = g_strsplit(netlink_text(message, offset, NFULA_PREFIX), " ", 2);
     struct logged_packet packet = {
         .rule = words[0] ? words[1] : NULL,
-        .bytes = mnl_attr_get_payload(attributes[NFULA_PAYLOAD]),
-        .size = mnl_attr_get_payload_len(attributes[NFULA_PAYLOAD]),
-        .arrival_interface = number_in(attributes[NFULA_IFINDEX_INDEV]),
-        .departure_interface = number_in(attributes[NFULA_IFINDEX_OUTDEV]),
-        .mark = number_in(attributes[NFULA_MARK]),
+        .arrival_interface = ntohl(netlink_number(message, offset, NFULA_IFINDEX_INDEV)),
+        .departure_interface = ntohl(netlink_number(message, offset, NFULA_IFINDEX_OUTDEV)),
+        .mark = ntohl(netlink_number(message, offset, NFULA_MARK)),
     };
+    packet.bytes = netlink_bytes(message, offset, NFULA_PAYLOAD, &packet.size);
     if (packet.rule == NULL || !read_addresses(&packet))
         return MNL_CB_OK;
 

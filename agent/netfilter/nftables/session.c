@@ -1,11 +1,11 @@
 #include "netfilter/nftables/session.h"
 
+#include "base/netlink.h"
 #include "netfilter/nftables/expressions.h"
 
 #include <stdio.h> /* which libnftnl needs */
 
 #include <errno.h>
-#include <libmnl/libmnl.h>
 #include <libnftnl/chain.h>
 #include <libnftnl/common.h>
 #include <libnftnl/expr.h>
@@ -43,6 +43,12 @@ void session_free(struct session *session)
     g_free(session);
 }
 
+static int failure_in(const struct nlmsghdr *message)
+{
+    int error = 0;
+    return netlink_header(message, &error, sizeof error) && error != INT_MIN ? -error : EBADMSG;
+}
+
 /* The kernel answers within the call that sends, so this reads until there is no more. */
 static int exchange(struct session *session, const void *request, size_t size, mnl_cb_t take,
                     void *data)
@@ -60,8 +66,10 @@ static int exchange(struct session *session, const void *request, size_t size, m
         int left = (int)MAX(length, 0);
         for (struct nlmsghdr *message = (void *)session->buffer; mnl_nlmsg_ok(message, left);
              message = mnl_nlmsg_next(message, &left)) {
-            if (message->nlmsg_type == NLMSG_ERROR && failure == 0)
-                failure = -((const struct nlmsgerr *)mnl_nlmsg_get_payload(message))->error;
+            bool is_verdict = /* a dump that fails half way says so at its end */
+                message->nlmsg_type == NLMSG_ERROR || message->nlmsg_type == NLMSG_DONE;
+            if (is_verdict && failure == 0)
+                failure = failure_in(message);
             else if (message->nlmsg_type >= NLMSG_MIN_TYPE && take)
                 take(message, data);
         }
