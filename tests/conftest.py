@@ -1,6 +1,12 @@
 """The lab's fixtures. A lab starts on first use and lasts the session; networks last one test."""
 
 import contextlib
+import math
+import re
+import resource
+import signal
+import time
+from pathlib import Path
 
 import pytest
 
@@ -53,3 +59,45 @@ def two_sites(build, ipsec_lab):
 @pytest.fixture
 def hub_and_spokes(build, ipsec_lab):
     return build(ipsec_lab, "paris", "oslo", "hub")
+
+
+CAP_SECONDS, CAP_BYTES = 10, 256 << 20
+"""What it may take to refuse an input that is past a limit: CPU time, and further memory."""
+
+
+def _data_size(status):
+    return int(re.search(r"VmData:\s*(\d+) kB", status)[1]) << 10
+
+
+@pytest.fixture
+def capped():
+    """`with capped():` runs under those caps. Start no process there: it would inherit them."""
+
+    @contextlib.contextmanager
+    def capped(seconds=CAP_SECONDS, memory=CAP_BYTES):
+        caps = {
+            resource.RLIMIT_CPU: math.ceil(time.process_time() + seconds),
+            resource.RLIMIT_DATA: _data_size(Path("/proc/self/status").read_text()) + memory,
+        }
+        with contextlib.ExitStack() as restore:
+            former = signal.signal(signal.SIGXCPU, lambda *_: pytest.fail("out of CPU time"))
+            restore.callback(signal.signal, signal.SIGXCPU, former)
+            for kind, cap in caps.items():
+                soft, hard = resource.getrlimit(kind)
+                restore.callback(resource.setrlimit, kind, (soft, hard))
+                resource.setrlimit(kind, (cap, hard))
+            yield
+
+    return capped
+
+
+@pytest.fixture
+def cap_agent():
+    """`cap_agent(gateway)`: past those caps, the kernel ends its agent, and so fails the test."""
+
+    def cap_agent(gateway):
+        pid = gateway.agent.pid
+        memory = _data_size(gateway.read(f"/proc/{pid}/status")) + 2 * CAP_BYTES  # for ASan
+        gateway.run(f"prlimit --pid {pid} --cpu={CAP_SECONDS} --data={memory}")
+
+    return cap_agent

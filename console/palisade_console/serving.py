@@ -22,6 +22,7 @@ from palisade.errors import PalisadeError, printable
 from palisade.services import Services
 from palisade.snmp.session import format_endpoint
 from palisade_console.app import create_app
+from palisade_console.bodies import BoundedGateway
 from palisade_console.context import EXTENSION, Console
 from palisade_console.guard import SAFE_METHODS
 
@@ -84,6 +85,7 @@ def listen(
     app: WSGIApplication, host: str, port: int, tls: tuple[Path, Path] | None = None
 ) -> wsgi.Server:
     server = _Server((host, port), app, _THREADS, "palisade", request_queue_size=_BACKLOG)
+    server.gateway = BoundedGateway
     server.max_request_header_size = 64 * 1024
     if tls:
         server.ssl_adapter = _Tls.load(*tls)

@@ -1,6 +1,8 @@
 """The REST API, as a program uses it."""
 
+import io
 import json
+import re
 import threading
 
 import pytest
@@ -67,6 +69,23 @@ def names(page):
     return [item["ref"]["name"] for item in page.json["items"]]
 
 
+def test_no_route_reads_a_body_past_its_limit(app, api, admin, capped):
+    unread = io.BytesIO(b"{}")
+    body = {"wsgi.input": unread, "CONTENT_LENGTH": str(1 << 40), "HTTP_IF_MATCH": '"1"'}
+    statuses = {}
+    for route in app.url_map.iter_rules():
+        path = re.sub(r"<any\((\w+)[^>]*>|<[^>]*>", lambda found: found[1] or "1", route.rule)
+        client, kind = (api, "json") if path.startswith(V1) else (admin, "x-www-form-urlencoded")
+        for method in route.methods & {"POST", "PUT", "PATCH"}:
+            with capped():
+                statuses[method, path] = client.open(
+                    path, method=method, content_type=f"application/{kind}", environ_overrides=body
+                ).status_code
+    assert unread.tell() == 0
+    assert max(statuses.values()) < 500
+    assert statuses["POST", f"{V1}/apply"] == statuses["POST", "/sign-in"] == 413
+
+
 def test_failures_are_json_with_a_cause_and_a_mend(api, stranger, monkeypatch):
     assert refusal(stranger.get(f"{V1}/gateways")) == (401, "no active token was given.")
     assert refusal(stranger.get("/api/v2/gateways"))[0] == 404
@@ -77,6 +96,7 @@ def test_failures_are_json_with_a_cause_and_a_mend(api, stranger, monkeypatch):
     for answer, status, words in [
         (api.get(f"{V1}/gateways/pariss"), 404, "no gateway"),
         (api.get(f"{V1}/gateways?limit=0"), 400, 'the query "limit"'),
+        (api.get(f"{V1}/gateways?limit=1001"), 400, 'the query "limit"'),
         (api.get(f"{V1}/gateways?limt=5"), 400, 'the query "limt"'),
         (api.get(f"{V1}/gateways/paris/rules"), 422, 'gateway "paris"'),
         (api.post(f"{V1}/apply", data="version: 1"), 400, "invalid JSON"),

@@ -79,6 +79,28 @@ def test_tls_makes_cookies_secure_and_a_silent_client_holds_nobody_up(app, tls, 
     assert "Strict-Transport-Security" in answer.headers
 
 
+@pytest.mark.parametrize(
+    ("path", "framing", "megabytes", "status"),
+    [
+        ("/api/v1/apply", b"Content-Length: %d\r\n\r\n" % (60 << 20), 60, b"401"),
+        ("/api/v1/apply", b"Content-Length: %d\r\n\r\n" % (1 << 30), 0, b"401"),
+        ("/sign-in", b"Transfer-Encoding: chunked\r\n\r\n%x\r\n" % (1 << 30), 0, b"400"),
+    ],
+    ids=["plausible", "absurd", "chunked"],
+)
+def test_a_strangers_body_is_not_kept(app, stranger, capped, path, framing, megabytes, status):
+    head = f"POST {path} HTTP/1.1\r\nHost: x\r\nContent-Type: application/x-www-form-urlencoded\r\n"
+    with (
+        listening(app) as address,
+        socket.create_connection(address, timeout=8) as client,
+        capped(memory=40 << 20),
+    ):
+        client.sendall(head.encode() + framing)
+        for _ in range(megabytes):
+            client.sendall(bytes(1 << 20))
+        assert client.recv(1000).split()[1] == status
+
+
 @pytest.mark.parametrize(("peer", "believed"), [("10.0.0.7", True), ("10.0.1.7", False)])
 def test_only_a_trusted_proxy_says_who_the_client_is(app, services, stranger, peer, believed):
     app.wsgi_app = serving.behind([ip_network("10.0.0.0/24")], app.wsgi_app)

@@ -87,6 +87,7 @@ def test_commands_look_after_users(palisade, app, admin):
     for line, stdin, words in [
         ("user password admn", NEW, 'mean "admin"'),
         ("user password admin", "short", "12 to 256"),
+        ("user password admin", "p" * 257, "12 to 256"),
         ("user password admin", b"\xff", "UTF-8"),
         ("user remove admin", None, "only administrator"),
     ]:

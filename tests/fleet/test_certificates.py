@@ -3,6 +3,7 @@
 import json
 from contextlib import closing
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 from cryptography import x509
@@ -183,6 +184,7 @@ def test_an_outside_ca_certifies_a_key_that_stays_on_the_gateway(palisade, net, 
     chain = BRANCH.pem + ROOT.pem
     for content, words in (
         (b"", "holds no certificate"),
+        (bytes((1 << 20) + 1), "larger than 1 MiB"),
         (answer.pem[:300] + b"\n" + chain, "at line 1 is cut short"),
         (answer.pem + BRANCH.pem, '"CN=root,O=Lab" is missing'),
         (issue("paris", BRANCH).pem + chain, 'for a key of "paris"'),
@@ -207,6 +209,8 @@ def test_an_outside_ca_certifies_a_key_that_stays_on_the_gateway(palisade, net, 
     assert "outside CA" in palisade("certificate", "revoke", "paris", status=1).stderr
 
     assert "signed this CRL" in give(ROOT.crl(answer), "ca", "import-crl", status=1)
+    crowd = [SimpleNamespace(serial=1 << 150 | n) for n in range(7000)]
+    assert "at most 256 KiB" in give(BRANCH.crl(*crowd), "ca", "import-crl", status=1)
     give(BRANCH.crl(answer), "ca", "import-crl")
     assert len(crls(oslo)) == 1
     assert [each["validity"] for each in listed(palisade)] == ["valid", "revoked"]

@@ -21,6 +21,11 @@ LIMIT = 9  # of palisadeCapabilityKind
 SEGMENT = 1024
 
 
+@pytest.fixture(autouse=True)
+def _caps(paris, cap_agent):
+    cap_agent(paris)
+
+
 def limit(snmp, name):
     return snmp.get(f"palisadeCapabilityNumber.{index(LIMIT, name)}")
 
@@ -54,7 +59,11 @@ def test_few_rows_that_stand_for_a_billion_are_refused_without_being_spelled_out
     doubled = rule("leaf", match(service="udp/1"), ACCEPT)
     for level in range(30):
         doubled = group(f"level{level}", doubled, doubled)
+    heavy = nested_filters("heavy", 16, width=2)
+    for level in range(6):
+        heavy = group(f"weight{level}", heavy, heavy)
     for name, policy in [
+        ("filtersPerBinding", heavy),
         ("membersPerBinding", doubled),
         ("filtersPerRule", nested_filters("wide", 30, width=2)),
     ]:

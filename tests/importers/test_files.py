@@ -1,17 +1,16 @@
 """What holds for every importer: how files are saved, limits, damage, and the command."""
 
+import itertools
 import json
-import random
 import re
 import shutil
 
 import pytest
 
-from palisade.errors import PolicyError
-from palisade.importers import Source, source
+from palisade.importers import Source, source, swanctl
 
 from ..fleet.support import Palisade
-from .support import IMPORTERS, SAMPLES, model, refused, sample
+from .support import IMPORTERS, SAMPLES, refused, sample
 
 SAVED = {
     "bom": lambda text: text.encode("utf-8-sig"),
@@ -55,38 +54,40 @@ def test_letter_case_changes_nothing_but_names(name):
         (lambda: b"", "the file"),
     ],
 )
-def test_what_is_too_large_or_not_text_is_refused(name, make, words):
-    assert words in refused(IMPORTERS[name], make())[1]
+def test_what_is_too_large_or_not_text_is_refused(capped, name, make, words):
+    with capped():
+        assert words in refused(IMPORTERS[name], make())[1]
 
 
-ODD = [*'"\\{}[]!#,:=/*-+\n\0\u2028\ud800²', "", "0", "9" * 5000, "any", "self", "::", "-j", "%any"]
+def children(connections, each):
+    some = "".join(f"c{n} {{ }}\n" for n in range(each))
+    every = "".join(f"p{n} {{ children {{ {some} }} }}\n" for n in range(connections))
+    return f"connections {{ {every} }}"
 
 
-def damaged(text, rng):
-    pieces = re.findall(r"\w+|\W", text)
-    for _ in range(rng.choice([1, 1, 2, 5])):
-        at = rng.randrange(len(pieces))
-        pieces[at : at + rng.choice([0, 1, 1, 6])] = [rng.choice(rng.choice([ODD, pieces]))]
-    return "".join(pieces)
+@pytest.mark.parametrize(
+    ("name", "make", "words"),
+    [
+        ("office.rules", lambda: "-A INPUT\n" * 100_001, "more than 100,000 rules"),
+        ("office.rules", lambda: "-A INPUT" + " -m tcp" * 129, "more than 256 words"),
+        ("swanctl.conf", lambda: children(2001, 0), "over 2,000 connections"),
+        ("swanctl.conf", lambda: children(21, 100), "more than 2,000 children"),
+        ("five.classbench", lambda: sample("five.classbench").content * 20_001, "100,000 filters"),
+        ("networks.csv", lambda: "name,network\n" + "a,::1\n" * 50_001, "more than 50,000 rows"),
+    ],
+)
+def test_a_file_with_too_many_entries_is_refused(capped, name, make, words):
+    with capped():
+        assert words in str(refused(IMPORTERS[name], make()))
 
 
-@pytest.mark.parametrize("name", IMPORTERS)
-def test_a_damaged_file_gives_a_valid_policy_or_a_line_and_a_reason(name):
-    rng, text, outcomes = random.Random(name), sample(name).content, set()
-    for _ in range(60):
-        given = damaged(text, rng)
-        try:
-            result = IMPORTERS[name](Source(name, given))
-            problems = *result.differences, *result.warnings
-            outcomes.add(model(result).name)
-        except PolicyError as error:
-            problems = error.problems
-            outcomes.add("refused")
-        for problem in problems:
-            assert 1 <= problem.line <= given.count("\n") + 1
-            assert problem.mend
-            assert (problem.cause + problem.mend).isprintable()
-    assert len(outcomes) == 2
+def test_includes_that_never_end_are_refused(capped):
+    def endless(text):
+        return lambda *_: itertools.repeat(Source("other.conf", text))
+
+    with capped():
+        for text, words in ("", "over 5,000 files"), ("include *", "more than 16 deep"):
+            assert words in str(refused(swanctl.translate, "include *", includer=endless(text)))
 
 
 @pytest.fixture

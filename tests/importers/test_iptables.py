@@ -218,18 +218,19 @@ def test_a_file_that_iptables_would_refuse_is_refused(text, line, words):
     assert words in refused(translate, text)[line]
 
 
-def test_chains_that_expand_past_the_limits_are_refused():
+def test_chains_that_expand_past_the_limits_are_refused(capped):
     def nested(depth, calls):
         lines = [f"-A c{n} -j c{n + 1}" for n in range(depth) for _ in range(calls)]
         return table("-A FORWARD -j c0", *lines, chains=[f"c{n}" for n in range(depth + 1)])
 
-    assert "more than 100,000 rules" in str(refused(translate, nested(30, 4)))
-    assert "more than 32 deep" in str(refused(translate, nested(2000, 1)))
+    with capped():
+        assert "more than 100,000 rules" in str(refused(translate, nested(30, 4)))
+        assert "more than 32 deep" in str(refused(translate, nested(2000, 1)))
     assert translate(Source("given", nested(31, 1))).exact
 
 
-def test_returns_that_shatter_the_traffic_are_refused(monkeypatch):
-    monkeypatch.setattr("palisade.importers.iptables.MAX_STEPS", 5_000)
-    cuts = (f"-s 10.{n}.0.0/15 -d 11.0.0.{n} -p tcp --dport {n} --sport {n}" for n in range(200))
+def test_returns_that_shatter_the_traffic_are_refused(capped):
+    cuts = (f"-s 10.{n}.0.0/15 -d 11.0.0.{n} -p tcp --dport {n} --sport {n}" for n in range(256))
     text = table(*(f"-A FORWARD {cut} -j RETURN" for cut in cuts))
-    assert "too many pieces" in str(refused(translate, text))
+    with capped():
+        assert "too many pieces" in str(refused(translate, text))

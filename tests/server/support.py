@@ -6,6 +6,7 @@ import json
 
 from palisade import push
 from palisade.compiler import Renewal, compile_gateway
+from palisade.compiler.certificates import Certified, Trust
 from palisade.graph import Graph
 from palisade.policy import reader
 from palisade.policy.addresses import pack, parse_address
@@ -54,6 +55,16 @@ def packet(source, destination, protocol=6, port=80):
 def keyring(one, other, protection):
     key = f"{sorted([one, other])} {protection.name}".encode()
     return Secret(hashlib.sha256(key).hexdigest()[:8], key)
+
+
+class Keyring:
+    __call__ = staticmethod(keyring)
+
+    def trust(self, end):
+        return Trust(b"a chain that takes segments" * 50, b"a CRL")
+
+    def certificate(self, gateway):
+        return Certified(b"a certificate", "its key", self.trust(gateway))
 
 
 def compile_(file, name, rows=None, renewal=Renewal.NOTHING):

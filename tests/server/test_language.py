@@ -13,7 +13,6 @@ from click.testing import CliRunner
 from palisade import mib
 from palisade.cli import main
 from palisade.compiler import Renewal, compile_gateway
-from palisade.compiler.certificates import Certified, Trust
 from palisade.compiler.conditions import lower
 from palisade.compiler.static import static_sas
 from palisade.errors import PolicyError
@@ -24,7 +23,7 @@ from palisade.policy.model import Packet
 from palisade.rows import BINDINGS, Key, Secret
 from palisade.sheet import Setting, sheets
 
-from .support import keyring, parse
+from .support import Keyring, parse
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = sorted(ROOT.glob("examples/*.yaml"))
@@ -65,16 +64,6 @@ def refusal(text):
     with pytest.raises(PolicyError) as caught:
         parse(text)
     return caught.value.problems[0]
-
-
-class Keyring:
-    __call__ = staticmethod(keyring)
-
-    def trust(self, end):
-        return Trust(b"a chain that takes segments" * 50, b"a CRL")
-
-    def certificate(self, gateway):
-        return Certified(b"a certificate", "its key", self.trust(gateway))
 
 
 def test_some_policy_file_produces_each_table_filter_and_action_of_the_mibs():

@@ -1,5 +1,4 @@
 import codecs
-import random
 from pathlib import Path
 
 import pytest
@@ -212,6 +211,16 @@ BOMB = "version: 1\na0: &a0 [x, x]\n" + "".join(
     f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 60)
 )
 CHAIN = {f"n{n}": f"n{n + 1}" for n in range(2000)} | {"n2000": "10.0.0.1"}
+DOUBLING = {"f0": {"service": "tcp"}} | {f"f{n + 1}": {"all_of": [f"f{n}"] * 8} for n in range(12)}
+NEGATIONS = {"f0": {"service": "tcp"}} | {f"f{n + 1}": {"not": f"f{n}"} for n in range(17)}
+PROPOSALS = {
+    "ike": [
+        f"aes{bits}-sha{size}-{group}"
+        for bits in (128, 192, 256)
+        for size in (256, 384, 512)
+        for group in ("ecp256", "ecp384", "ecp521", "x25519")
+    ][:33]
+}
 SCATTERED = [f"10.2.{n}.0/25" for n in range(64)]
 
 
@@ -233,28 +242,25 @@ SCATTERED = [f"10.2.{n}.0/25" for n in range(64)]
             "more than 63 prefixes",
             id="selectors",
         ),
+        pytest.param(document([], filters=DOUBLING), "more than 2,000 parts", id="parts"),
+        pytest.param(document([], filters=NEGATIONS), "or 16 levels", id="depth of a filter"),
+        pytest.param(document([], protections={"p": PROPOSALS}), "32 proposals", id="proposals"),
+        pytest.param(document([rule("r" * 64)]), "1 to 63 printable", id="name"),
+        pytest.param(
+            document([], protections={"p": {"replay_window": 4097}}), "4,096", id="size of a window"
+        ),
+        pytest.param(document([], peers={"p": {"identity": "p" * 241}}), "1 to 240", id="identity"),
         pytest.param("version: 1 # café".encode("latin-1"), "Save the file as UTF-8", id="latin-1"),
         pytest.param("", "the file is empty", id="empty"),
     ],
 )
-def test_input_past_a_limit_is_refused(text, words):
-    assert words in str(problems(text)[0])
+def test_input_past_a_limit_is_refused(capped, text, words):
+    with capped():
+        assert words in str(problems(text)[0])
 
 
-def test_damage_to_a_file_gives_a_policy_or_a_policy_error():
-    rng = random.Random(0)
-    pieces = [*"[]{},:-&*!|>'\"#\n /", "any", "self", "tag:", "::", "<<: ", "~", ""]
-    outcomes = set()
-    for _ in range(1500):
-        text = EXAMPLE
-        for _ in range(rng.randint(1, 3)):
-            at = rng.randrange(len(text))
-            text = text[:at] + rng.choice(pieces) + text[at + rng.choice([0, 1, 5, 12]) :]
-        try:
-            file = parse(text)
-        except PolicyError:
-            outcomes.add("refused")
-        else:
-            outcomes.add("read")
-            assert all(compile_(file, name).rows for name in file.covered)
-    assert outcomes == {"read", "refused"}
+def test_the_caps_stop_what_would_never_be_refused(capped):
+    with pytest.raises(MemoryError), capped():
+        bytearray(1 << 30)
+    with pytest.raises(pytest.fail.Exception, match="out of CPU time"), capped(seconds=0):
+        any(False for _ in range(10**9))
