@@ -4,13 +4,15 @@ DESCRIPTORS := policy-server/palisade/mib.json
 C_DIRS := agent pep-plugins tests bench
 C_FILES = $(shell find $(C_DIRS) -name '*.[ch]')
 AGENT_SOURCES = $(shell find agent pep-plugins -name '*.c' ! -name '*.bpf.c')
-SCRIPTS = .ci/run scripts/lock scripts/setup $(wildcard examples/*.sh packaging/docker/*.sh) \
+SCRIPTS = .ci/run scripts/fuzz scripts/lock scripts/setup $(wildcard examples/*.sh packaging/docker/*.sh) \
 	packaging/build-deb $(wildcard packaging/debian/*.p*rm)
 
 # One more than the cores, since the tests spend some of their time waiting; each may boot a guest.
 TEST_JOBS ?= $(shell n=$$(nproc); echo $$((n < 4 ? n + 1 : 4)))
 
-.PHONY: build demo lab campaign test lint bench package clean sanitized setup-build setup-package setup-lab setup-dev
+FUZZ_SECONDS ?= 60
+
+.PHONY: build demo lab campaign test fuzz lint bench package clean sanitized setup-build setup-package setup-lab setup-dev
 .NOTPARALLEL:
 
 build: setup-build $(DESCRIPTORS) build/build.ninja
@@ -28,6 +30,9 @@ campaign: setup-dev build
 test: setup-dev build sanitized
 	meson test -C build/sanitize --print-errorlogs
 	$(BIN)/pytest --numprocesses $(TEST_JOBS) --dist loadfile
+
+fuzz: setup-dev build build/fuzz/build.ninja
+	scripts/fuzz $(FUZZ_SECONDS)
 
 lint: setup-dev build
 	$(BIN)/ruff check
@@ -62,3 +67,7 @@ build/build.ninja:
 
 build/sanitize/build.ninja:
 	meson setup build/sanitize -Db_sanitize=address,undefined
+
+build/fuzz/build.ninja:
+	CC=clang meson setup build/fuzz -Db_sanitize=address,undefined -Db_lundef=false \
+		-Dlibfuzzer=true -Dwerror=false -Doptimization=1

@@ -20,6 +20,10 @@ add_project_arguments(
 if get_option('b_sanitize') == 'none' and get_option('optimization') not in ['0', 'plain']
   add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')
 endif
+if get_option('libfuzzer')
+  # The mutators know the formats, so tracing comparisons would only cost time.
+  add_project_arguments('-fsanitize=fuzzer-no-link', '-fno-sanitize-coverage=trace-cmp', language: 'c')
+endif
 add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
 
 cc = meson.get_compiler('c')
@@ -70,3 +74,6 @@ executable('palisade-agent', 'agent/main.c', dependencies: agent_dep, pie: true)
 cmocka_dep = dependency('cmocka', required: false, disabler: true)
 subdir('tests/unit')
 subdir('tests/ipsec')
+if get_option('b_sanitize') != 'none'
+  subdir('tests/fuzz')
+endif

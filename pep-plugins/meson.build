@@ -23,7 +23,7 @@ plugin_sources = files(
 
 # Each NAME.bpf.c becomes NAME_bytecode. Debian keeps <asm/types.h> under the target's triplet.
 clang = find_program('clang', 'clang-14')
-triplet = run_command(cc.cmd_array(), '-dumpmachine', check: true).stdout().strip()
+triplet = run_command(cc.cmd_array(), '-print-multiarch', check: true).stdout().strip()
 foreach name : ['header_edits', 'malformed', 'retransmissions']
   compiled = custom_target(
     input: name + '.bpf.c',
