@@ -78,6 +78,7 @@ agent_sources = files(
   'snmp/notifications.c',
   'snmp/requests.c',
   'snmp/subagent.c',
+  'store/cells.c',
   'store/check_value.c',
   'store/checksum.c',
   'store/digest.c',

@@ -49,18 +49,22 @@ policies:
     gateways: [paris]
     defences:
       normalize: {min_ttl: 16, ip_options: remove, tcp_flags: true, retransmissions: 32MB}
+      rate_monitor: {threshold: 5000, ratio: 20, hold: 1m, memory: 4MB}
       syn_guard: {budget: 2000, trusted: [paris, oslo], trusted_budget: 8000, proxy: true}
+      bandwidth: {links: {wan: 100Mbit}}
     ike_rules:
       - {name: staff, identity: "*@example.com", phase: 1, action: allow}
       - {name: old-ca, certificate: {issuer: "CN=Old CA,O=*"}, action: reject, log: true}
       - {name: closed, from: museum, phase: 2, during: nights, action: reject}
     rules:
       - {name: orders, from: [acme, laptop], to: paris, action: protect, with: strong}
-      - {name: tickets, from: paris, to: museum, action: protect, with: ancient}
+      - {name: tickets, from: paris, to: museum, action: protect, with: ancient, limit: 1Mbit}
+      - {name: floods, flood: source, action: drop}
       - {name: loops, filter: expiring, action: drop}
       - {name: bad-header, to: 0.0.0.0/0, bytes: {at: 0, is_not: 0x45}, not: {ipso: {}}, action: drop}
       - {name: labelled, ipso: {classification: secret, authority: nsa}, action: drop, log: true}
       - {name: spoofed, in_interface: wan, from: paris, action: drop}
-      - {name: calls, any_of: [voice, {flow_label: 0xbeef}], action: accept}
+      - {name: calls, any_of: [voice, {flow_label: 0xbeef}], action: accept, guarantee: 2Mbit}
       - {name: clock-replies, to: self, service: udp, source_port: 123, action: accept}
+      - {name: swamped, to: paris, service: udp/53, flood: victim, action: drop}
       - {name: out, from: [paris, self], not: {from: devices}, action: accept, log: true}

@@ -42,6 +42,7 @@ static struct action run_all(struct planner *planner, const struct key *name)
         step = step ? step : &drop;
         add_notices(&result, step);
         result.rejects_ike |= step->rejects_ike;
+        result.traffic_class = step->traffic_class ? step->traffic_class : result.traffic_class;
         if (only_keys(step)) {
             keys = step;
             continue;

@@ -15,16 +15,20 @@ plugin_sources = files(
   'kernel/egress.c',
   'kernel/own_table.c',
   'kernel/program.c',
+  'kernel/queues.c',
   'kernel/steps.c',
   'kernel/tracking.c',
   'normalize.c',
   'syn_guard.c',
+  'bandwidth.c',
+  'prefix_tree.c',
+  'rate_monitor.c',
 )
 
 # Each NAME.bpf.c becomes NAME_bytecode. Debian keeps <asm/types.h> under the target's triplet.
 clang = find_program('clang', 'clang-14')
 triplet = run_command(cc.cmd_array(), '-print-multiarch', check: true).stdout().strip()
-foreach name : ['header_edits', 'malformed', 'retransmissions']
+foreach name : ['header_edits', 'malformed', 'prefix_tree', 'retransmissions']
   compiled = custom_target(
     input: name + '.bpf.c',
     output: name + '.bpf.o',

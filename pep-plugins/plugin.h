@@ -9,6 +9,7 @@
 #include "store/store.h"
 
 struct expr;
+struct notifier;
 struct planner;
 
 enum verdict { VERDICT_DROP, VERDICT_ACCEPT, VERDICT_PROTECT };
@@ -34,6 +35,7 @@ struct action {
     size_t standby_count;
     struct notices notices; /* a plugin gives only the excerpts */
     bool infallible;        /* it counts as a success even if its tunnels are down */
+    uint32_t traffic_class; /* a forwarded packet gets this as its tc priority, unless it is 0 */
 
     /* An IKE action gives its own row here. An IPsec action that follows it in a compound action
      * is called with that row here, and must take its keys from it. */
@@ -45,7 +47,7 @@ struct action {
  *
  * It is called whenever the active rows of its plugin's tables differ from those that it was last
  * given: in a SET, to undo one, when the confirm timer runs out, and at the start. A release
- * destroys those rows. */
+ * destroys those rows, but for any that pointers may name. */
 struct defence {
     const char *name;
 
@@ -62,6 +64,12 @@ struct defence {
 
     /* The present value of a read-only column. */
     uint64_t (*measure)(void *self, const struct row *row, const struct column *column);
+
+    /* Optional, for one that learns from the traffic. It is called twice a second, to keep the
+     * rows of a read-only table in `findings`, which managers and planner_findings() read. It gives
+     * true if a filter would now come out differently. */
+    bool (*watch)(void *self, struct store *findings, struct notifier *notifier);
+    const struct table *findings;
 };
 
 struct plugin {
@@ -71,11 +79,12 @@ struct plugin {
 
     const struct table_rules *const *rules; /* the tables that it serves; ends with NULL */
 
-    /* One of these five. `row` is active, or NULL for a scalar. */
-    const struct defence *defence; /* nothing points at it */
+    const struct defence *defence; /* optional */
+
+    /* If pointers may name it, one of these four. `row` is active, or NULL for a scalar. */
     const struct action *constant;
     const struct expr *(*filter)(struct planner *planner, const struct row *row);
-    /* Called once for each name, the first index. A row that it needs may be missing, since
+    /* Called once for each value of the first index. A row that it needs may be missing, since
      * volatile rows do not outlive a restart; then the action is to drop. */
     bool (*action)(struct store *store, const struct row *row, struct action *action,
                    struct fault *fault);

@@ -80,13 +80,21 @@ static void keep_time(struct agent *agent)
     recovery_tidy(agent);
 }
 
+static void tend_defences(struct agent *agent)
+{
+    struct enforcer *enforcer = &agent->enforcer;
+    defences_restore(enforcer->defences);
+    if (defences_watch(enforcer->defences, &agent->notifier) && enforcer->plan->read_findings)
+        agent->stale = true;
+}
+
 static gboolean on_tick(void *data)
 {
     struct agent *agent = data;
     commit_end_if_forsaken(agent, PATIENCE_SECONDS);
     keep_time(agent);
     if (agent->commit == NULL)
-        defences_restore(agent->enforcer.defences);
+        tend_defences(agent);
     repair(agent);
     if (agent->commit == NULL) /* its plan may watch tunnels that the present one does not */
         agent->stale |= tunnel_watch_poll(agent->tunnel_watch);

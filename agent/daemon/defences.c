@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "plugin.h"
+#include "store/cells.h"
 
 enum { RETRY_SECONDS = 5 };
 
@@ -15,7 +16,7 @@ struct post {
 };
 
 struct defences {
-    struct store *store;
+    struct store *store, *findings;
     uint32_t repairs;
     size_t count;
     struct post posts[];
@@ -32,6 +33,7 @@ struct defences *defences_new(struct store *store)
         most++;
     struct defences *defences = g_malloc0(sizeof *defences + most * sizeof(struct post));
     defences->store = store;
+    defences->findings = store_new(&no_catalog);
     for (const struct plugin *const *plugin = plugins; *plugin; plugin++) {
         const struct defence *defence = (*plugin)->defence;
         if (defence)
@@ -47,6 +49,7 @@ void defences_free(struct defences *defences)
         post->plugin->defence->close(post->self);
         g_free(post->failure);
     }
+    store_free(defences->findings);
     g_free(defences);
 }
 
@@ -134,6 +137,28 @@ const char *defences_failure(const struct defences *defences)
     return NULL;
 }
 
+bool defences_watch(struct defences *defences, struct notifier *notifier)
+{
+    bool changed = false;
+    each_post (post, defences)
+        if (post->plugin->defence->watch)
+            changed |= post->plugin->defence->watch(post->self, defences->findings, notifier);
+    return changed;
+}
+
+struct store *defences_findings(const struct defences *defences)
+{
+    return defences->findings;
+}
+
+bool defences_report_in(const struct defences *defences, const struct table *table)
+{
+    for (size_t i = 0; i < defences->count; i++)
+        if (defences->posts[i].plugin->defence->findings == table)
+            return true;
+    return false;
+}
+
 bool defences_show(struct defences *defences, const struct row *row, const struct column *column,
                    struct value *value)
 {
@@ -166,5 +191,6 @@ void defences_release(struct transaction *transaction, struct store *store)
     for (const struct plugin *const *plugin = plugins; *plugin; plugin++)
         for (const struct table_rules *const *rules = (*plugin)->rules;
              (*plugin)->defence && *rules; rules++)
-            destroy_rows(transaction, store, (*rules)->table);
+            if ((*rules)->table != (*plugin)->table)
+                destroy_rows(transaction, store, (*rules)->table);
 }

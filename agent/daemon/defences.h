@@ -5,6 +5,7 @@
 #include "store/transaction.h"
 
 struct defences;
+struct notifier;
 
 struct defences *defences_new(struct store *store);
 void defences_free(struct defences *defences); /* leaves the kernel as it is */
@@ -21,9 +22,14 @@ uint32_t defences_repairs(const struct defences *defences);
 /* Why one is not in force, or NULL. */
 const char *defences_failure(const struct defences *defences);
 
+/* Lets them learn from the traffic. True if a plan that has read their findings is out of date. */
+bool defences_watch(struct defences *defences, struct notifier *notifier);
+struct store *defences_findings(const struct defences *defences);
+bool defences_report_in(const struct defences *defences, const struct table *table);
+
 /* Gives true, and the value, for a column that a defence measures. */
 bool defences_show(struct defences *defences, const struct row *row, const struct column *column,
                    struct value *value);
 
-/* Has the transaction destroy the rows of every defence. */
+/* Has the transaction destroy the rows of every defence, but for those that rules may point at. */
 void defences_release(struct transaction *transaction, struct store *store);

@@ -46,6 +46,7 @@ static struct plan *make_plan(struct enforcer *enforcer, bool closed, GError **e
         return NULL;
     struct plan *plan = plan_make(&(struct plan_inputs){
         .store = enforcer->store,
+        .findings = defences_findings(enforcer->defences),
         .workshop = enforcer->workshop,
         .closed = closed,
         .host = host,

@@ -9,7 +9,7 @@ struct notification {
 };
 
 /* Each has an allowance of its own, so that a flood of packets cannot hide a tunnel's failure. */
-enum topic { TOPIC_PACKETS, TOPIC_TUNNELS, TOPIC_COUNT };
+enum topic { TOPIC_PACKETS, TOPIC_TUNNELS, TOPIC_DEFENCES, TOPIC_COUNT };
 
 enum { NOTIFICATIONS_PER_SECOND = 20, NOTIFICATIONS_WAITING = 256 };
 

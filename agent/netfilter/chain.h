@@ -88,6 +88,7 @@ enum target_kind {
     TARGET_LOG,         /* with `prefix`, at most LOGS_PER_SECOND */
     TARGET_LIMIT_MSS,   /* to `value`; if that is 0, to fit the path */
     TARGET_KEEP_SOURCE, /* bind the flow to its own source, so that no later rule translates it */
+    TARGET_CLASSIFY,    /* set the tc priority to `value`; iptables refuses it in reach of INPUT */
 };
 
 enum { LOGS_PER_SECOND = 10 };

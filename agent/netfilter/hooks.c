@@ -11,6 +11,7 @@
 
 #include "netfilter/netfilter.h"
 #include "netfilter/steering.h"
+#include "plan/exempt.h"
 
 #include <netinet/icmp6.h>
 #include <netinet/ip_icmp.h>
@@ -83,18 +84,23 @@ static const struct chain *judge_direction(struct walker *walker, enum direction
     return by_interface(walker, direction == INGRESS ? MATCH_ARRIVES_ON : MATCH_LEAVES_BY, by_port);
 }
 
-/* Adds rules that return if the gateway's own packet is exempt. */
-static void return_if_exempt(struct walker *walker, struct draft *draft, enum direction direction)
+/* Adds rules that return if the gateway's own packet is exempt. Only judging counts it. */
+static void return_if_exempt(struct walker *walker, struct draft *draft, enum hook hook)
 {
+    const struct plan *plan = walker->plan;
     enum family family = walker->ruleset->family;
-    walk(walker, draft, walker_ask(walker, direction), walker->plan->exempt[direction][family],
-         VIEW_HEADER, JUDGING_DEPTH);
+    enum direction direction = hook == HOOK_INPUT ? INGRESS : EGRESS;
+    bool counts = hook_judges(hook);
+    walk(walker, draft, walker_ask(walker, direction),
+         counts ? plan->exempt[direction][family] : plan->unsteered[family], VIEW_HEADER,
+         JUDGING_DEPTH);
     if_mark(draft, 0, walker->asks);
     then_return(draft);
     then_mark(draft, 0, walker->asks);
 
     for (size_t i = 0; family == FAMILY_IPV6 && i < G_N_ELEMENTS(neighbour_messages); i++) {
         if_match(draft, (struct match){MATCH_ICMP, neighbour_messages[i], ANY_CODE});
+        count_as(draft, counts ? EXEMPTION_COUNTER EXEMPT_NEIGHBOURS : NULL);
         then_return(draft);
     }
     if (direction == EGRESS)
@@ -107,6 +113,7 @@ static void return_if_exempt(struct walker *walker, struct draft *draft, enum di
     else
         if_match(draft, (struct match){MATCH_ICMP, ICMP_DEST_UNREACH, ICMP_FRAG_NEEDED});
     if_flow(draft, FLOW_ERROR);
+    count_as(draft, EXEMPTION_COUNTER EXEMPT_PATH_MTU);
     then_return(draft);
 }
 
@@ -132,12 +139,13 @@ static const struct chain *input(struct walker *walker)
 {
     struct draft *draft = chain_begin(walker->ruleset, "input");
     if_interface(draft, MATCH_ARRIVES_ON, LOOPBACK);
+    count_as(draft, EXEMPTION_COUNTER EXEMPT_LOOPBACK);
     then_return(draft);
     if (has_tunnels(walker)) {
         then_mark(draft, 0, walker->marks->all & ~walker->marks->arrival);
         add_arrival_check(walker, draft);
     }
-    return_if_exempt(walker, draft, INGRESS);
+    return_if_exempt(walker, draft, HOOK_INPUT);
     then_goto(draft, judge_direction(walker, INGRESS));
     return chain_end(draft);
 }
@@ -164,12 +172,14 @@ static const struct chain *forward(struct walker *walker)
         if_mark(draft, 0, walker->marks->departure);
         then_call(draft, no_turning_back(walker));
     }
+    walker->classifies = walker->plan->classifies;
     if (walker->plan->one_walk) {
         then_call(draft, judge(walker, &walker->plan->ports[0], INGRESS, true));
     } else {
         then_call(draft, judge_direction(walker, INGRESS));
         then_call(draft, judge_direction(walker, EGRESS));
     }
+    walker->classifies = false;
     then_mark(draft, judged(walker), judged(walker));
     return chain_end(draft);
 }
@@ -182,7 +192,7 @@ static const struct chain *output(struct walker *walker)
     if (has_tunnels(walker)) {
         if_interface(draft, MATCH_LEAVES_BY, LOOPBACK);
         then_return(draft);
-        return_if_exempt(walker, draft, EGRESS);
+        return_if_exempt(walker, draft, HOOK_OUTPUT);
         then_goto(draft, steer_by_interface(walker));
     }
     return chain_end(draft);
@@ -193,7 +203,7 @@ static const struct chain *own_egress(struct walker *walker)
     struct draft *draft = chain_begin(walker->ruleset, "own");
     if_interface(draft, MATCH_LEAVES_BY, LOOPBACK);
     then_return(draft);
-    return_if_exempt(walker, draft, EGRESS);
+    return_if_exempt(walker, draft, HOOK_POSTROUTING);
     if (has_tunnels(walker))
         steer_again(walker, draft);
     then_goto(draft, judge_direction(walker, EGRESS));

@@ -52,13 +52,29 @@ static void add_log(struct draft *draft, const struct decision *decision, uint32
     then_log(draft, prefix);
 }
 
+static bool gives_class(const struct walker *walker, const struct decision *decision)
+{
+    return walker->classifies && decision->traffic_class != 0;
+}
+
+static void add_class(struct walker *walker, struct draft *draft, const struct decision *decision,
+                      uint32_t ask)
+{
+    if (!gives_class(walker, decision))
+        return;
+    unless_mark(draft, 0, ask);
+    then(draft, TARGET_CLASSIFY, decision->traffic_class);
+}
+
 static const struct chain *decide(struct walker *walker, const struct outcome *outcome,
                                   enum view view)
 {
     bool one_rule = outcome->decisions[INGRESS] == outcome->decisions[EGRESS];
     struct draft *draft = chain_begin(walker->ruleset, "verdict");
-    if (one_rule)
+    if (one_rule) {
         add_log(draft, outcome->decisions[INGRESS], walker->asks);
+        add_class(walker, draft, outcome->decisions[INGRESS], walker->asks);
+    }
     for (enum direction direction = INGRESS; direction < DIRECTION_COUNT; direction++) {
         const struct decision *decision = outcome->decisions[direction];
         uint32_t ask = walker_ask(walker, direction);
@@ -69,6 +85,7 @@ static const struct chain *decide(struct walker *walker, const struct outcome *o
             if (direction == EGRESS && decision->log) /* the mark tells the reader who logs */
                 then_mark(draft, 0, walker_ask(walker, INGRESS));
             add_log(draft, decision, ask);
+            add_class(walker, draft, decision, ask);
         }
         add_verdict(walker, draft, direction, decision, view);
     }
@@ -105,7 +122,8 @@ static const struct chain *then_outcome(struct walker *walker, struct draft *dra
         next = walker->affirmed;
     else if (decision == NULL)
         next = steer(walker, outcome);
-    else if (!one_rule || decision->log || decision->verdict == VERDICT_PROTECT)
+    else if (!one_rule || decision->log || decision->verdict == VERDICT_PROTECT ||
+             gives_class(walker, decision))
         next = decide(walker, outcome, view);
     else if (decision->verdict == VERDICT_ACCEPT)
         next = walker->answered;
@@ -161,8 +179,8 @@ static void evaluate(struct walker *walker, struct draft *draft, const struct co
 /* The many terms of one rule often share their condition. */
 static const struct chain *guard(struct walker *walker, const struct term *term, enum view view)
 {
-    void *id = hash_as_key(
-        hash_number(hash_number(term->condition->hash, view), (uintptr_t)term->outcome));
+    uint64_t context = hash_number(hash_number(view, walker->classifies), (uintptr_t)term->outcome);
+    void *id = hash_as_key(hash_number(term->condition->hash, context));
     const struct chain *chain = g_hash_table_lookup(walker->guards, id);
     if (chain)
         return chain;

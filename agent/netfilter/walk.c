@@ -211,6 +211,8 @@ void walk(struct walker *walker, struct draft *draft, uint32_t asks, const struc
           enum view view, unsigned depth)
 {
     struct job job = {walker, view, false, hash_number(view, false)};
+    if (walker->classifies)
+        job.context = hash_text(job.context, "classifies");
     for (size_t i = 0; i < walker->plan->port_count; i++)
         if (tree == walker->plan->route[walker->ruleset->family] && walker->port_steering[i])
             job.context = hash_number(job.context + i, walker->port_steering[i]->hash);

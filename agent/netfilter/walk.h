@@ -14,7 +14,8 @@ struct walker {
     const struct plan *plan;
     const struct marks *marks;
     const struct dialect *dialect;
-    uint32_t asks; /* both bits */
+    uint32_t asks;   /* both bits */
+    bool classifies; /* the chains being made give packets their rules' traffic classes */
 
     GHashTable *judges;                 /* as plan_judges() gives them */
     const struct chain **port_steering; /* by port: what a routing tree's outcome calls */

@@ -39,11 +39,17 @@ static struct action compound_action(struct planner *planner, const struct plugi
     return action;
 }
 
+static uint64_t hash_first_index(uint64_t hash, const struct row *row)
+{
+    const struct column *first = row_table(row)->index[0];
+    return column_holds_bytes(first) ? hash_text(hash, row_index_name(row, first).text)
+                                     : hash_number(hash, row_index_number(row, first));
+}
+
 static const struct action *row_action(struct planner *planner, const struct plugin *plugin,
                                        const struct row *row, const struct row *keying)
 {
-    struct name name = row_index_name(row, plugin->table->index[0]);
-    void *id = hash_as_key(hash_text((uintptr_t)plugin, name.text));
+    void *id = hash_as_key(hash_first_index((uintptr_t)plugin, row));
     struct action *action = g_hash_table_lookup(planner->actions, id);
     if (action)
         return action;
@@ -59,6 +65,7 @@ static const struct action *row_action(struct planner *planner, const struct plu
     } else if (action->tunnel) {
         adopt_tunnel(planner, row, action);
     }
+    planner->plan->classifies |= action->traffic_class != 0;
     return action;
 }
 

@@ -14,8 +14,29 @@ enum {
 
 struct exempt {
     struct plan *plan;
-    struct listing listings[DIRECTION_COUNT];
+    struct listing listings[DIRECTION_COUNT], unsteered;
 };
+
+/* Starts an exemption. */
+G_GNUC_PRINTF(2, 3) static void list(struct exempt *exempt, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_ptr_array_add(exempt->plan->exemptions, g_strdup_vprintf(format, arguments));
+    va_end(arguments);
+}
+
+/* Adds to the latest. */
+static void add(struct exempt *exempt, enum direction direction, const struct expr *filter)
+{
+    const GPtrArray *words = exempt->plan->exemptions;
+    g_autofree char *counter = g_strconcat(EXEMPTION_COUNTER, words->pdata[words->len - 1], NULL);
+    const struct decision accept = {counter, VERDICT_ACCEPT};
+    listing_add(&exempt->listings[direction], filter,
+                &(struct outcome){OUTCOME_JUDGE, .decisions = {&accept, &accept}});
+    if (direction == EGRESS)
+        listing_add(&exempt->unsteered, filter, &(struct outcome){OUTCOME_STEER});
+}
 
 static struct ports port_or_any(uint16_t port)
 {
@@ -42,7 +63,7 @@ static void allow_in(struct exempt *exempt, enum family family, const struct pre
             filter = expr_and(
                 arena, filter,
                 expr_test(arena, family, &(struct test){TEST_IPV6_HEADER, .min = protocol}));
-        listing_add(&exempt->listings[direction], filter, &(struct outcome){OUTCOME_STEER});
+        add(exempt, direction, filter);
     }
 }
 
@@ -54,14 +75,6 @@ static void allow(struct exempt *exempt, const struct prefix *remote, int16_t pr
             allow_in(exempt, family, remote, protocol, local_port, 0);
 }
 
-G_GNUC_PRINTF(2, 3) static void list(struct exempt *exempt, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_ptr_array_add(exempt->plan->exemptions, g_strdup_vprintf(format, arguments));
-    va_end(arguments);
-}
-
 /* Outward only: a manager must not reach every port of the gateway by sending from this one. */
 static void allow_notifications(struct exempt *exempt, const struct prefix *manager)
 {
@@ -70,21 +83,20 @@ static void allow_notifications(struct exempt *exempt, const struct prefix *mana
     box.ports[DESTINATION] = port_or_any(PORT_SNMP_TRAP);
     if (manager)
         box_set_prefix(&box, DESTINATION, manager);
-    for (enum family family = 0; family < FAMILY_COUNT; family++)
-        if (manager == NULL || address_family(&manager->address) == family)
-            listing_add(&exempt->listings[EGRESS], expr_box(exempt->plan->arena, family, &box),
-                        &(struct outcome){OUTCOME_STEER});
     list(exempt, "SNMP notifications (UDP port %u) to %s", PORT_SNMP_TRAP,
          manager ? prefix_format(manager).text : "any address");
+    for (enum family family = 0; family < FAMILY_COUNT; family++)
+        if (manager == NULL || address_family(&manager->address) == family)
+            add(exempt, EGRESS, expr_box(exempt->plan->arena, family, &box));
 }
 
 static void allow_manager(struct exempt *exempt, const struct prefix *manager, const GArray *ports)
 {
     for (size_t i = 0; i < ports->len; i++) {
         uint16_t port = g_array_index(ports, uint16_t, i);
-        allow(exempt, manager, IPPROTO_UDP, port);
         list(exempt, "SNMP (UDP port %u) with %s", port,
              manager ? prefix_format(manager).text : "any address");
+        allow(exempt, manager, IPPROTO_UDP, port);
     }
     allow_notifications(exempt, manager);
 }
@@ -100,14 +112,14 @@ static void allow_peers(struct exempt *exempt, enum tunnel_kind kind)
 
         struct prefix host = prefix_of_host(&tunnel->peer);
         const struct prefix *peer = tunnel->peer.size ? &host : NULL;
+        list(exempt, "%s with %s", kind == TUNNEL_NEGOTIATED ? "IKE, ESP and AH" : "ESP and AH",
+             peer ? name.text : "any address");
         allow(exempt, peer, IPPROTO_ESP, 0);
         allow(exempt, peer, IPPROTO_AH, 0);
         if (kind == TUNNEL_NEGOTIATED) {
             allow(exempt, peer, IPPROTO_UDP, PORT_IKE);
             allow(exempt, peer, IPPROTO_UDP, PORT_IKE_NAT);
         }
-        list(exempt, "%s with %s", kind == TUNNEL_NEGOTIATED ? "IKE, ESP and AH" : "ESP and AH",
-             peer ? name.text : "any address");
     }
 }
 
@@ -119,6 +131,9 @@ static void allow_compression(struct exempt *exempt, const struct tunnel *tunnel
     static const int16_t protocols[] = {IPPROTO_COMP, IPPROTO_IPIP, IPPROTO_IPV6};
     struct prefix peer = prefix_of_host(&tunnel->peer);
     bool anywhere = tunnel->peer.size == 0;
+    list(exempt, "IPComp%s %s %s, for \"%s\"", tunnel->transport ? "" : " and IP in IP",
+         direction == INGRESS ? "from" : "to",
+         anywhere ? "any address" : address_format(&tunnel->peer).text, tunnel->name);
     for (enum family family = 0; family < FAMILY_COUNT; family++) {
         if (!anywhere && address_family(&tunnel->peer) != family)
             continue;
@@ -127,22 +142,18 @@ static void allow_compression(struct exempt *exempt, const struct tunnel *tunnel
             box.protocol = protocols[i];
             if (!anywhere)
                 box_set_prefix(&box, direction == INGRESS ? SOURCE : DESTINATION, &peer);
-            listing_add(&exempt->listings[direction], expr_box(exempt->plan->arena, family, &box),
-                        &(struct outcome){OUTCOME_STEER});
+            add(exempt, direction, expr_box(exempt->plan->arena, family, &box));
         }
     }
-    list(exempt, "IPComp%s %s %s, for \"%s\"", tunnel->transport ? "" : " and IP in IP",
-         direction == INGRESS ? "from" : "to",
-         anywhere ? "any address" : address_format(&tunnel->peer).text, tunnel->name);
 }
 
 void exemptions_plan(struct planner *planner)
 {
-    struct exempt exempt = {.plan = planner->plan};
+    struct exempt exempt = {planner->plan, .unsteered = listing_new(planner->inputs->workshop)};
     for (enum direction direction = INGRESS; direction < DIRECTION_COUNT; direction++)
         exempt.listings[direction] = listing_new(planner->inputs->workshop);
 
-    list(&exempt, "Everything on the loopback interface");
+    list(&exempt, EXEMPT_LOOPBACK);
     const GArray *managers = planner->inputs->managers;
     for (size_t i = 0; i < MAX(managers->len, 1); i++)
         allow_manager(&exempt, managers->len ? &g_array_index(managers, struct prefix, i) : NULL,
@@ -156,12 +167,13 @@ void exemptions_plan(struct planner *planner)
         if (bundle_only_compresses(&tunnel->outbound))
             allow_compression(&exempt, tunnel, EGRESS);
     }
+    list(&exempt, "The gateway's DHCP client");
     allow_in(&exempt, FAMILY_IPV4, NULL, IPPROTO_UDP, PORT_DHCP_CLIENT, PORT_DHCP_SERVER);
     allow_in(&exempt, FAMILY_IPV6, NULL, IPPROTO_UDP, PORT_DHCP6_CLIENT, PORT_DHCP6_SERVER);
-    list(&exempt, "The gateway's DHCP client");
-    list(&exempt, "IPv6 neighbour discovery, router advertisements and MLD");
-    list(&exempt, "Path-MTU errors for the gateway's own flows");
+    list(&exempt, EXEMPT_NEIGHBOURS);
+    list(&exempt, EXEMPT_PATH_MTU);
 
     for (enum direction direction = INGRESS; direction < DIRECTION_COUNT; direction++)
         listing_finish(&exempt.listings[direction], exempt.plan->exempt[direction]);
+    listing_finish(&exempt.unsteered, exempt.plan->unsteered);
 }

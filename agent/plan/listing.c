@@ -21,7 +21,7 @@ static uint64_t hash_decision(uint64_t hash, const struct decision *decision)
                      decision->rule ? decision->rule : "");
     for (size_t i = 0; i < decision->tunnel_count; i++)
         hash = hash_number(hash, decision->tunnels[i]);
-    return hash;
+    return decision->traffic_class ? hash_number(~hash, decision->traffic_class) : hash;
 }
 
 static uint64_t hash_outcome(const struct outcome *outcome)

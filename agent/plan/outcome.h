@@ -13,6 +13,7 @@ struct decision {
     uint16_t tunnel_count;
     const unsigned *tunnels; /* the numbers of those that a protected packet may use */
     bool admits_clear;       /* one of them leaves no arrival mark: see tunnel_arrival() */
+    uint32_t traffic_class;
 };
 
 enum outcome_kind {

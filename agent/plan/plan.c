@@ -251,6 +251,7 @@ void plan_shrink(struct plan *plan)
     plan->ports = NULL;
     plan->port_count = 0;
     memset(plan->exempt, 0, sizeof plan->exempt);
+    memset(plan->unsteered, 0, sizeof plan->unsteered);
     memset(plan->route, 0, sizeof plan->route);
 }
 

@@ -27,11 +27,13 @@ struct port {
 struct plan {
     const struct port *ports; /* the last is for all other interfaces */
     size_t port_count;
-    bool one_walk; /* there is one port, and its two bindings share their judging terms */
+    bool one_walk;   /* there is one port, and its two bindings share their judging terms */
+    bool classifies; /* some action gives packets a traffic class */
 
     const struct node *exempt[DIRECTION_COUNT][FAMILY_COUNT];
-    const struct node *route[FAMILY_COUNT]; /* NULL unless steering depends on the interface */
-    GPtrArray *exemptions;                  /* in words */
+    const struct node *unsteered[FAMILY_COUNT]; /* those of egress again, but counting nothing */
+    const struct node *route[FAMILY_COUNT];     /* NULL unless steering depends on the interface */
+    GPtrArray *exemptions;                      /* in words */
 
     GHashTable *notices; /* the name of a rule that logs -> struct notices */
 
@@ -48,7 +50,8 @@ struct plan {
 
     /* What it was made from. */
     struct read_set *reads;
-    unsigned host_facts;   /* enum host_change */
+    unsigned host_facts; /* enum host_change */
+    bool read_findings;
     int64_t made, expires; /* Unix times; it expires never, if that is 0 */
 
     struct arena *arena;
@@ -60,6 +63,7 @@ struct plan {
 struct plan_inputs {
     struct workshop *workshop; /* the trees are in it, and last until it makes another plan */
     struct store *store;
+    struct store *findings;  /* what the defences have learnt from the traffic */
     const struct host *host; /* with routes, if they are to be predicted */
     const struct numbering *numbering;
     unsigned max_tunnel;

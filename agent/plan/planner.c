@@ -29,6 +29,13 @@ const struct host *planner_host(struct planner *planner, enum host_change facts)
     return planner->inputs->host;
 }
 
+struct store *planner_findings(struct planner *planner)
+{
+    memo_spoil(planner->inputs->workshop);
+    planner->plan->read_findings = true;
+    return planner->inputs->findings;
+}
+
 int64_t planner_now(struct planner *planner, int64_t seconds)
 {
     struct plan *plan = planner->plan;

@@ -40,6 +40,9 @@ bool planner_tunnel_is_up(struct planner *planner, struct tunnel *tunnel);
 /* The plan will be made again whenever those facts of the host change. */
 const struct host *planner_host(struct planner *planner, enum host_change facts);
 
+/* The plan will be made again whenever a defence says that its findings have changed. */
+struct store *planner_findings(struct planner *planner);
+
 /* The Unix time. The plan will be made again in `seconds`, or if the clock is set back. */
 int64_t planner_now(struct planner *planner, int64_t seconds);
 

@@ -23,7 +23,8 @@ bool policy_same_filters(const GArray *a, const GArray *b)
 static struct decision decision_of(const struct entry *entry, GArray *numbers)
 {
     const struct action *action = entry->action;
-    struct decision decision = {entry->rule, action->verdict, action->log, 0, NULL};
+    struct decision decision = {entry->rule, action->verdict, action->log,
+                                .traffic_class = action->traffic_class};
     if (action->tunnel == NULL)
         return decision;
     g_array_append_vals(g_array_set_size(numbers, 0), &action->tunnel->number, 1);

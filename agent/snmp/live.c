@@ -3,6 +3,7 @@
 #include "daemon/recovery.h"
 #include "ipsec/monitor.h"
 #include "mib.h"
+#include "plan/exempt.h"
 #include "setup/keys_file.h"
 #include "snmp/capabilities.h"
 #include "snmp/live_tables.h"
@@ -24,8 +25,6 @@ struct live {
 
 struct live *live_new(struct agent *agent)
 {
-    static const struct table_rules *const no_rules[] = {NULL};
-    static const struct catalog no_catalog = {.tables = no_rules};
     struct live *live = g_new0(struct live, 1);
     live->agent = agent;
     live->rows = store_new(&no_catalog);
@@ -55,6 +54,8 @@ struct store *live_rows(struct live *live, const struct table *table)
 {
     if (store_rules(live->agent->store, table))
         return live->agent->store;
+    if (defences_report_in(live->agent->enforcer.defences, table))
+        return defences_findings(live->agent->enforcer.defences);
     const struct live_table *source = live_tables;
     while (source->table && source->table != table)
         source++;
@@ -210,6 +211,11 @@ struct value live_value(struct live *live, const struct row *row, const struct c
         return value_number(capability_available(live->agent, row) ? TRUTH_TRUE : TRUTH_FALSE);
     if (column == &palisadeRulePackets)
         return packets(live, row_index_name(row, &spdRuleDefName).text);
+    if (column == &palisadeExemptionPackets) {
+        g_autofree char *name =
+            g_strconcat(EXEMPTION_COUNTER, row_text(row, &palisadeExemptionDescription), NULL);
+        return packets(live, name);
+    }
     if (column == &palisadeRuleOctets)
         return value_number(
             (int64_t)counter(live, row_index_name(row, &spdRuleDefName).text).octets);

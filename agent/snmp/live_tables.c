@@ -4,15 +4,6 @@
 #include "snmp/capabilities.h"
 #include "snmp/live_tunnels.h"
 
-void add_row(struct store *store, const struct key *key, const struct cell *cells)
-{
-    const struct table *table = cells->column->table;
-    g_autofree struct value *values = g_new0(struct value, table->column_count);
-    for (; cells->column; cells++)
-        values[cells->column->slot] = cells->value;
-    g_free(store_swap(store, table, key, row_new(table, key, values)));
-}
-
 static void fill_exemptions(struct agent *agent, struct store *into)
 {
     const GPtrArray *exemptions = agent->enforcer.plan->exemptions;

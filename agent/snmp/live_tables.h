@@ -2,14 +2,7 @@
 #pragma once
 
 #include "daemon/agent.h"
-
-struct cell {
-    const struct column *column;
-    struct value value;
-};
-
-/* `cells` ends with a zeroed element. */
-void add_row(struct store *store, const struct key *key, const struct cell *cells);
+#include "store/cells.h"
 
 struct live_table {
     const struct table *table;

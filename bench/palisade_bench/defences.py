@@ -1,5 +1,6 @@
 """What the normalizer costs a packet, and what a flood costs those whom the SYN guard trusts."""
 
+from collections.abc import Sequence
 from ipaddress import IPv4Address
 from operator import attrgetter
 from socket import IPPROTO_TCP, IPPROTO_UDP
@@ -23,13 +24,15 @@ CHECKS = (
 )
 
 
-def _enforce(b: Bench, gateway: Gateway, site: int, defences: str) -> None:
+def enforce(
+    b: Bench, gateway: Gateway, site: int, defences: str, rules: Sequence[str] = ()
+) -> None:
+    """Without `rules`, one accepts everything."""
     b.backend.confirm(gateway)
     server = Server(b.folder(), gateway)
-    policy = workload.policy_file(gateway.name, site, ())
-    server.policy.write_text(
-        policy.replace("    rules:", f"    defences: {{{defences}}}\n    rules:")
-    )
+    head, _, usual = workload.policy_file(gateway.name, site, ()).partition("    rules:\n")
+    lines = "".join(f"      - {rule}\n" for rule in rules) or usual
+    server.policy.write_text(f"{head}    defences: {{{defences}}}\n    rules:\n{lines}")
     server.apply()
 
 
@@ -65,7 +68,7 @@ def normalizer(b: Bench) -> list[Measure]:
             return moved.seconds
 
         for site, name in enumerate(defences, 1):
-            _enforce(b, net[name], site, defences[name])
+            enforce(b, net[name], site, defences[name])
             if defences[name]:
                 _confirm_normalizer(net[name], site)
         seconds = interleave(
@@ -97,7 +100,7 @@ def syn_guard(b: Bench) -> list[Measure]:
     with sites(b.lab, "paris", agent_options=b.backend.agent_options) as net:
         paris, internet = net["paris"], net.nodes["internet"]
         namespace = str(b.lab.call(attrgetter("net_path"), internet.machine))
-        _enforce(b, paris, 1, f"syn_guard: {{budget: {BUDGET}, trusted: 10.1.0.0/24}}")
+        enforce(b, paris, 1, f"syn_guard: {{budget: {BUDGET}, trusted: 10.1.0.0/24}}")
         paris.host.ip(f"link property add dev eth0 altname {SOURCE_INTERFACE}")
         paris.host.run("iptables-legacy -t raw -A PREROUTING -d 10.1.128.0/17 -j DROP")
 

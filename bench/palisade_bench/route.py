@@ -49,9 +49,9 @@ class Route:
         self._sink = Sink(gateway, sink)
         self._flows = ""
 
-    def prepare(self, flows: Sequence[Packet]) -> None:
+    def prepare(self, flows: Sequence[Packet], packets: int | None = None) -> None:
         """Chooses the flows, and lets neighbour discovery and connection tracking learn them."""
-        self._flows = _lines(flows)
+        self._flows, self._packets = _lines(flows), packets or self._packets
         self._gateway.host.run([self._source, str(self._packets // 2)], self._flows)
 
     def cost(self) -> float:

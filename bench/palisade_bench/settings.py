@@ -18,6 +18,7 @@ class Settings:
     spokes: int = 1000
     filters: int = 1000
     sas: int = 1000
+    sources: int = 65_536
     rounds: int = 3
     seconds: float = 0.2  # of one sample of throughput
     full: bool = False

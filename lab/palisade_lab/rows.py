@@ -15,6 +15,8 @@ from palisade_lab.traffic import parse_service
 TRUE = "spdTrueFilter.0"
 FROM_SELF = "palisadeLocalSourceFilter.0"
 TO_SELF = "palisadeLocalDestinationFilter.0"
+FLOOD_SOURCE = "palisadeRateMonitorSourceFilter.0"
+FLOOD_VICTIM = "palisadeRateMonitorVictimFilter.0"
 ACCEPT, ACCEPT_LOG = "spdAcceptAction.0", "spdAcceptActionLog.0"
 DROP, DROP_LOG = "spdDropAction.0", "spdDropActionLog.0"
 
@@ -375,3 +377,16 @@ def syn_trust(number: int, prefix: str) -> Row:
         "PrefixLength": network.prefixlen,
     }
     return Row("palisadeSynGuardTrust", (number,), columns)
+
+
+def rate_monitor(**columns: Value) -> Row:
+    return Row("palisadeRateMonitor", (1,), columns)
+
+
+def traffic_class(**columns: Value) -> Row:
+    """An action. Its rates are in kbit/s."""
+    return Row("palisadeBandwidth", (next(_numbers) % 10_000 + 1,), columns)
+
+
+def link(interface: str, kilobits: int) -> Row:
+    return Row("palisadeBandwidthLink", (interface,), {"Rate": kilobits})

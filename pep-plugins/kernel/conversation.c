@@ -13,12 +13,28 @@ static void keep_latest(struct conversation *talk)
         g_byte_array_append(talk->requests, talk->buffer, talk->latest->nlmsg_len);
 }
 
-struct nlmsghdr *conversation_add(struct conversation *talk, uint16_t type, uint16_t flags)
+static void make_room(struct conversation *talk, int bus)
 {
     keep_latest(talk);
     if (talk->requests == NULL)
-        *talk = (struct conversation){g_byte_array_new(), .buffer = g_malloc0(BUFFER_BYTES)};
+        *talk = (struct conversation){g_byte_array_new(), NULL, g_malloc0(BUFFER_BYTES), bus};
+}
+
+struct nlmsghdr *conversation_add(struct conversation *talk, uint16_t type, uint16_t flags)
+{
+    make_room(talk, NETLINK_NETFILTER);
     talk->latest = nftnl_nlmsg_build_hdr(talk->buffer, type, NFPROTO_INET, flags, 0);
+    return talk->latest;
+}
+
+struct nlmsghdr *conversation_add_tc(struct conversation *talk, uint16_t type, uint16_t flags,
+                                     struct tcmsg about)
+{
+    make_room(talk, NETLINK_ROUTE);
+    talk->latest = mnl_nlmsg_put_header(talk->buffer);
+    talk->latest->nlmsg_type = type;
+    talk->latest->nlmsg_flags = NLM_F_REQUEST | flags;
+    *(struct tcmsg *)mnl_nlmsg_put_extra_header(talk->latest, sizeof about) = about;
     return talk->latest;
 }
 
@@ -35,7 +51,7 @@ int conversation_ask(struct conversation *talk, mnl_cb_t take, void *data)
 {
     keep_latest(talk);
     int room = (int)talk->requests->len + BUFFER_BYTES;
-    struct mnl_socket *netlink = mnl_socket_open2(NETLINK_NETFILTER, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    struct mnl_socket *netlink = mnl_socket_open2(talk->bus, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (netlink)
         setsockopt(mnl_socket_get_fd(netlink), SOL_SOCKET, SO_SNDBUFFORCE, &room, sizeof room);
     bool sent =

@@ -13,6 +13,7 @@
 #include <linux/rtnetlink.h>
 
 enum { REGISTER = NFT_REG_1, IPV4_SOURCE = 12, IPV6_SOURCE = 8, TCP_FLAGS = 12 };
+enum { LARGEST_PACKET = 1 << 16 };
 
 static struct nftnl_expr *step(struct own_table *table, const char *kind)
 {
@@ -155,6 +156,34 @@ void when_reply(struct own_table *table)
 {
     load_flow(table, NFT_CT_DIRECTION);
     compare(table, NFT_CMP_EQ, &(uint8_t){IP_CT_DIR_REPLY}, 1);
+}
+
+void when_class(struct own_table *table, enum nft_cmp_ops relation, uint32_t mask, uint32_t value)
+{
+    load_meta(table, NFT_META_PRIORITY);
+    if (mask != UINT32_MAX)
+        mask_and_flip(table, &mask, &(uint32_t){0}, sizeof mask);
+    compare(table, relation, &value, sizeof value);
+}
+
+void do_classify(struct own_table *table, uint32_t traffic_class)
+{
+    struct nftnl_expr *expr = step(table, "immediate");
+    nftnl_expr_set_u32(expr, NFTNL_EXPR_IMM_DREG, REGISTER);
+    nftnl_expr_set_u32(expr, NFTNL_EXPR_IMM_DATA, traffic_class);
+    expr = step(table, "meta");
+    nftnl_expr_set_u32(expr, NFTNL_EXPR_META_SREG, REGISTER);
+    nftnl_expr_set_u32(expr, NFTNL_EXPR_META_KEY, NFT_META_PRIORITY);
+}
+
+void when_faster(struct own_table *table, uint64_t octets_per_second)
+{
+    struct nftnl_expr *expr = step(table, "limit");
+    nftnl_expr_set_u32(expr, NFTNL_EXPR_LIMIT_TYPE, NFT_LIMIT_PKT_BYTES);
+    nftnl_expr_set_u32(expr, NFTNL_EXPR_LIMIT_FLAGS, NFT_LIMIT_F_INV);
+    nftnl_expr_set_u64(expr, NFTNL_EXPR_LIMIT_RATE, octets_per_second);
+    nftnl_expr_set_u64(expr, NFTNL_EXPR_LIMIT_UNIT, 1);
+    nftnl_expr_set_u32(expr, NFTNL_EXPR_LIMIT_BURST, LARGEST_PACKET);
 }
 
 /* The kernel loads an xtables module by itself for IPv4, but not for the inet family. */

@@ -36,6 +36,14 @@ void when_flow(struct own_table *table, enum nft_ct_keys key, uint32_t bits);
 void unless_flow(struct own_table *table, enum nft_ct_keys key, uint32_t bits);
 void when_reply(struct own_table *table);
 
+/* The packet's tc priority. */
+void when_class(struct own_table *table, enum nft_cmp_ops relation, uint32_t mask, uint32_t value);
+void do_classify(struct own_table *table, uint32_t traffic_class);
+
+/* The packets that get this far exceed the rate. After a pause, a second's worth may pass at once,
+ * and one more of the largest size. */
+void when_faster(struct own_table *table, uint64_t octets_per_second);
+
 /* An eBPF socket filter gives other than 0. Its packet starts at the IP header. */
 void when_program(struct own_table *table, int fd);
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from palisade.errors import quote
 
+CLASSES = "palisadeBandwidthTable"
 CLASSIFIERS = "diffServMultiFieldClfrTable"
 COMPOUND_FILTERS = "spdCompoundFilterTable"
 ENDPOINTS = "spdEndpointToGroupTable"
@@ -17,6 +18,7 @@ SECRET_COLUMN = "ipsaCredCredential"
 NAME_PREFIX = "p."
 OWN_NAME = re.compile(r"p\.[0-9a-f]{8}x?")
 OWN_CLASSIFIERS = range(1 << 30, 1 << 31)
+OWN_CLASSES = range(1 << 14, 1 << 15)
 
 
 class Key(NamedTuple):
@@ -67,4 +69,6 @@ class Change(NamedTuple):
 def is_ours(key: Key) -> bool:
     if key.table == CLASSIFIERS:
         return key.instance[0] in OWN_CLASSIFIERS
+    if key.table == CLASSES:
+        return key.instance[0] in OWN_CLASSES
     return any(isinstance(part, str) and OWN_NAME.fullmatch(part) for part in key.instance)

@@ -23,7 +23,7 @@ TINY_SET = """\
 def small_run(tmp_path, *options):
     output = tmp_path / "bench.json"
     sizes = ["--rules", "40", "--memory-rules", "40", "--gateways", "4", "--rounds", "1"]
-    sizes += ["--spokes", "40", "--watched", "4"]
+    sizes += ["--spokes", "40", "--watched", "4", "--sources", "256"]
     run = CliRunner().invoke(main, [*sizes, "--output", str(output), *options])
     assert run.exit_code == 0, run.output
     results = json.loads(output.read_text())
@@ -38,6 +38,8 @@ def test_small_run_reports_every_target(tmp_path):
     targeted = {each["key"]: each for each in measures if each["target"]}
     assert set(targeted) == {
         *("packet.overhead", "large.ratio", "normalizer.rate", "syn.slowdown"),
+        *("monitor.256.128", "monitor.256.1024", "monitor.256.16384"),
+        *("guarantee.error", "guarantee.miscounted"),
         *("packet.ratio", "apply.ratio", "rows.changed", "rows.unchanged"),
         *("set.ratio", "set.work_ratio", "memory.resident", "memory.peak", "memory.restart"),
         *("fleet.ratio", "fleet.growth", "fleet.lost"),
@@ -45,6 +47,7 @@ def test_small_run_reports_every_target(tmp_path):
         *("compile.seconds", "compile.peak"),
     }
     assert 0 < targeted["rows.changed"]["median"] <= 10
+    assert targeted["guarantee.miscounted"]["samples"] == [0]
     assert targeted["fleet.lost"]["samples"] == [0]
     assert targeted["rows.unchanged"]["samples"] == [0]
     assert 1 < targeted["memory.resident"]["median"] <= targeted["memory.peak"]["median"]

@@ -109,6 +109,9 @@ SPECIMENS = {
     "palisadeNormalizeTable": ([X], {}),
     "palisadeSynGuardTable": ([X], {}),
     "palisadeSynGuardTrustTable": ([X], {"AddressType": "ipv4", "Address": HERE, "Length": 32}),
+    "palisadeRateMonitorTable": ([1], {}),
+    "palisadeBandwidthTable": ([X], {}),
+    "palisadeBandwidthLinkTable": ([X], {"Rate": 1000}),
     "palisadeKeyTable": ([X], {"Identity": "paris"}),
     "palisadeSelectorTable": (
         ["base", LOCAL, X],
@@ -166,7 +169,8 @@ def probe(table):
 
 
 def standing_rows():
-    bases = [(table, index_parts(table, "base", 1), SPECIMENS[table][1]) for table in SPECIMENS]
+    roomy = (table for table, (index, _) in SPECIMENS.items() if X in index)
+    bases = [(table, index_parts(table, "base", 1), SPECIMENS[table][1]) for table in roomy]
     return [
         (instance(*parts), _by_full_name(table, values) | {TABLES[table]["status"]: "createAndGo"})
         for table, parts, values in bases + COMPANY

@@ -22,6 +22,7 @@ NEED_IPSEC = [
     "palisadeChildSaTable",
     "palisadeForeignTable",
 ]
+NEED_TRAFFIC = ["palisadeRateTopTable"]  # see gateway/defences/test_rate_monitor.py
 SCALARS = [name for name, each in OBJECTS.items() if each["table"] is None]
 SECRETS = {"ipsaCredCredential", "ipsaCredSegValue"}
 SAMPLES = [
@@ -287,7 +288,8 @@ def test_row_status_transitions(row):
 def test_a_live_table(manager, table):
     for name in TABLES[table]["columns"]:
         found = dict(manager.walk(name))
-        assert bool(found) == (OBJECTS[name]["access"] != "none" and table not in NEED_IPSEC), name
+        filled = table not in NEED_IPSEC + NEED_TRAFFIC
+        assert bool(found) == (OBJECTS[name]["access"] != "none" and filled), name
         for value in found.values():
             check_reading(name, value)
         check_syntax_is_enforced(manager, name, next(iter(found), (1,)))

@@ -41,7 +41,10 @@ class Fleet:
         )
         counters = (reports.DefenceCounter("untrusted SYNs dropped", 8765),)
         guard = reports.DefenceStatus("syn_guard", "SYN guard", text, text, counters)
-        status = reports.GatewayStatus(info, state, "", replace(agent, defences=(guard,), **fields))
+        top = ("Busy prefix", "Sent/s"), (reports.DefenceLine(text, (4321,)),)
+        monitor = reports.DefenceStatus("rate_monitor", "rate monitor", text, text, (), *top)
+        agent = replace(agent, defences=(guard, monitor), exempt_packets=(5678,))
+        status = reports.GatewayStatus(info, state, "", replace(agent, **fields))
         if state is State.DRIFT:
             status = replace(status, differences=(reports.RowDifference("added", *[text] * 3),))
         if not status.healthy:

@@ -179,3 +179,5 @@ def test_each_piece_of_advice_that_is_reworded_is_one_that_the_services_give():
 def test_a_gateways_page_has_the_counters_of_its_defences(admin, fleet):
     fleet.put("paris")
     admin.await_words("/gateways/paris", "SYN guard Of policy web.* Untrusted SYNs dropped 8,765")
+    admin.await_words("/gateways/paris", "Rate monitor .* Busy prefix Sent/s web.* 4,321")
+    assert "5,678 packets" in admin.words("/gateways/paris/exemptions")

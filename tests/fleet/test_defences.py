@@ -1,6 +1,9 @@
 """Defences from the policy file to the kernel, and their counters back."""
 
-from palisade_lab import Flow
+import re
+
+from palisade_lab import Flow, eventually
+from palisade_lab.crafted import Ends, cable
 
 from ..server.support import rule
 from .support import FAR, LAN
@@ -43,3 +46,32 @@ def test_from_plan_to_release(palisade, paris, site):
 
     palisade("gateway", "release", "paris")
     assert tables() == []
+
+
+def test_a_flood_is_limited_and_the_status_accounts_for_it(palisade, paris, site):
+    rules = [
+        rule("floods", source="paris", flood="source", limit="8kbit", log=True),
+        rule("calls", service="udp/5060", guarantee="2Mbit"),
+        rule("all"),
+    ]
+    defences = {"rate_monitor": {"threshold": 50}, "bandwidth": {"links": {"wan": "1Gbit"}}}
+    main = {"main": {"gateways": "paris", "rules": rules, "defences": defences}}
+    palisade.apply([], policies=main)
+    assert site.probe(Flow(LAN, FAR, "udp/5060")).replied
+
+    site.nodes["internet"].run("iptables-legacy -A INPUT -s 10.1.0.66 -j DROP")
+    burst = [Ends("10.1.0.66", FAR, 9, 9).udp(bytes(1200))] * 100
+    with cable(paris.host, "eth0") as lan:
+        excess = "palisadeBandwidthLimitDrops"
+        eventually(lambda: lan.send(burst) or any(paris.snmp.walk(excess).values()), "the limit")
+    shown = " ".join(palisade("status", "paris").stdout.split())
+    assert "BUSY PREFIX SENT/S RECEIVED/S" in shown
+    assert "10.1.0.66/32 (source)" in shown
+    assert "RULE PACKETS OVER LIMIT QUEUE FULL main/calls 2 0 0 main/floods" in shown
+    assert "udp/5060 (guarantee 2Mbit) accept 2" in shown
+    assert re.search(r"exempt: SNMP \(UDP port 161\) with \S+ [\d,]+ packets", shown)
+    assert palisade.apply([], policies=main)["paris"]["rows"] == 0
+
+    palisade("gateway", "release", "paris")
+    assert paris.run("nft list tables inet") == ""
+    assert "htb" not in paris.run("tc qdisc show dev wan")

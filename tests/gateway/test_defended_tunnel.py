@@ -1,8 +1,23 @@
-"""The normalizer and the SYN guard at both ends of a tunnel."""
+"""The defences at both ends of a tunnel."""
 
-from palisade_lab import Flow
+from socket import IPPROTO_ESP
+
+from palisade_lab import Flow, eventually
 from palisade_lab.crafted import SYN, Ends, cable
-from palisade_lab.rows import NORMALIZER_CHECKS, normalize, syn_budget
+from palisade_lab.rows import (
+    DROP,
+    FLOOD_SOURCE,
+    NORMALIZER_CHECKS,
+    compound_action,
+    index,
+    link,
+    member,
+    normalize,
+    rate_monitor,
+    rule,
+    syn_budget,
+    traffic_class,
+)
 
 from .support import DATABASE, LAN, foreign_rule
 
@@ -43,3 +58,45 @@ def test_protected_traffic_is_defended_and_stays_in_its_tunnel(protected):
     finally:
         for gateway in paris, oslo:
             gateway.snmp.set(*(row.destroy() for row in rows))
+
+
+def test_a_class_follows_its_packets_into_the_tunnel(protected):
+    paris, action = protected["paris"], f"spdRuleDefAction.{index('db-out')}"
+    tunnel, datagram = paris.snmp.get(action), Ends(LAN, SILENT, 4001, 5000).udp(bytes(1200))
+    capped, wan = traffic_class(Limit=100, Guarantee=50_000), link("wan", 100_000)
+    both = compound_action("doAll", capped, tunnel)
+    paris.snmp.set(capped, wan, both, {action: both})
+    try:
+        with paris.capture("wan") as capture, cable(paris.host, "eth0") as lan:
+            lan.send([datagram] * 120)
+            seen = capture.packets()
+        passed = 120 - paris.snmp.get(capped["LimitDrops"])
+        assert 60 <= passed < 120
+        assert [each.protocol for each in seen if len(each.payload) > 1200] == [
+            IPPROTO_ESP
+        ] * passed
+        queue = paris.run(f"tc -s class show dev wan classid 4807:{capped.key[0]:x}")
+        assert f" {passed} pkt " in queue
+    finally:
+        paris.snmp.set({action: tunnel}, *(row.destroy() for row in (both, capped, wan)))
+
+
+def test_a_flood_through_the_tunnel_is_found_and_dropped_at_its_far_end(protected):
+    paris, oslo, flooder = protected["paris"], protected["oslo"], "10.1.0.66"
+    monitor, floods = rate_monitor(Threshold=10, Hold=120), rule("floods", FLOOD_SOURCE, DROP)
+    rows = monitor, floods, member("policy-in", 1, floods)
+    flow, burst = Flow(flooder, DATABASE, "udp/5000"), [Ends(flooder, SILENT, 9, 5000).udp()] * 20
+    assert protected.probe(flow).replied
+    oslo.snmp.set(*rows)
+    try:
+        with (
+            foreign_rule(oslo.host, "filter", f"INPUT -d {SILENT} -j DROP"),
+            cable(paris.host, "eth0") as lan,
+        ):
+            dropped = f"palisadeRulePackets.{index('floods')}"
+            eventually(lambda: lan.send(burst) or oslo.snmp.get(dropped), "drops", timeout=60)
+        barred, other = protected.probe(flow), protected.probe(Flow(LAN, DATABASE, "udp/5000"))
+        assert (barred.delivered, barred.esp, barred.clear) == (False, {"paris"}, set())
+        assert (other.verdict, other.replied) == ("esp", True)
+    finally:
+        oslo.snmp.set(*(row.destroy() for row in rows))

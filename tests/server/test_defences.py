@@ -5,15 +5,15 @@ import pytest
 from palisade import analysis, mib
 from palisade.compiler import Renewal, compile_gateway
 from palisade.differ import diff
-from palisade.errors import PolicyError
+from palisade.errors import InvalidError, PolicyError
 from palisade.graph import Graph
 from palisade.policy import vocabulary
 from palisade.policy.defences import KINDS, TABLES, normalize, syn_guard
-from palisade.rows import BINDINGS, Key
+from palisade.rows import BINDINGS, CLASSES, Key
 from palisade.snmp.agent import LARGEST_PDU
 from palisade.snmp.varbinds import encode_change
 
-from .support import TWO_SITES, compile_, keyring, policy, rule
+from .support import TWO_SITES, Model, compile_, keyring, policy, rule
 
 ALL = [rule("all")]
 
@@ -82,6 +82,11 @@ def test_the_most_trusted_prefixes_switch_in_one_pdu_with_room_for_the_rules():
         ({"syn_guard": {"trusted_budget": 5}}, 'do nothing without "trusted"'),
         ({"syn_guard": {"proxy_mss": 1400}}, 'do nothing without "proxy"'),
         ({"syn_guard": {"trusted": [f"10.9.{2 * n}.1" for n in range(49)]}}, "the limit is 48"),
+        ({"rate_monitor": {"threshold": 5}}, "from 10 to"),
+        ({"rate_monitor": {"memory": "64KB"}}, "at least 128KB"),
+        ({"bandwidth": {"links": {"wan": 100}}}, "kbit, Mbit or Gbit"),
+        ({"bandwidth": {"links": {"wan": "8kbit"}}}, "at least 64kbit"),
+        ({"bandwidth": {"links": {"w an": "1Mbit"}}}, "cannot be an interface"),
     ],
 )
 def test_a_mistake_gets_its_cause_and_mend(defences, words):
@@ -120,3 +125,79 @@ def test_the_next_gateway_of_a_trace_sees_the_cleared_code_point():
     voice = [rule("voice", dscp="ef")]
     assert fate(defended(voice)) == "accept"
     assert fate(defended(voice, normalize={"clear_dscp": True})) == "drop"
+
+
+WAN = {"links": {"wan": "10Mbit"}}
+SECRET = rule("secret", "protect", "paris", "oslo")
+
+
+@pytest.mark.parametrize(
+    ("rules", "defences", "words"),
+    [
+        ([rule("a", "drop", flood="source")], {}, 'lacks the defence "rate_monitor"'),
+        ([rule("a", limit="1Mbit")], {}, 'lacks the defence "bandwidth"'),
+        ([rule("a", guarantee="1Mbit")], {"bandwidth": {}}, '"links" gives no rate'),
+        ([rule("a", "drop", limit="1Mbit")], {"bandwidth": {}}, "no traffic to limit"),
+        ([rule("a", limit="1Mbit", guarantee="2Mbit")], {"bandwidth": WAN}, "above its limit"),
+        ([rule(n, guarantee="4600kbit") for n in "ab"], {"bandwidth": WAN}, "come to 9200kbit"),
+        ([rule(f"r{n}", limit="1Mbit") for n in range(129)], {"bandwidth": {}}, "at most 128"),
+        ([SECRET | {"not": {"flood": "source"}}], {"rate_monitor": {}}, "decide what is protected"),
+        ([rule("a", flood="victim"), SECRET], {"rate_monitor": {}}, "passes in clear"),
+    ],
+)
+def test_a_rule_that_its_defence_cannot_serve_is_refused(rules, defences, words):
+    with pytest.raises(PolicyError, match=words):
+        defended(rules, **defences)
+
+
+def test_a_trace_tells_of_floods_limits_and_guarantees():
+    rules = [
+        rule("floods", "drop", flood="source"),
+        SECRET | {"limit": "5Mbit", "guarantee": "1500kbit"},
+        rule("victims", flood="victim", limit="1Mbit"),
+        rule("rest"),
+    ]
+    file = defended(rules, rate_monitor={"threshold": 2000}, bandwidth=WAN)
+    told = notes(file, "10.1.0.5", "10.2.0.5", "udp/53")
+    assert 'rule "floods" (line 1) would decide, but for: flood source' in told
+    assert 'On "oslo", the rate monitor takes it for a flood from 2,000 packets a second' in told
+    assert 'limits rule "secret" to 5Mbit each way' in told
+    assert 'guarantees rule "secret" 1500kbit, if it leaves by wan' in told
+    assert "what the guarantees leave" in notes(file, "10.1.0.5", "203.0.113.9", "udp/53")
+    assert "shaper" not in notes(file, "203.0.113.9", "10.1.0.5", "udp/53", out_interface="lan")
+
+
+def test_a_rule_that_only_gives_or_spares_a_limit_is_not_redundant():
+    def redundant(**limit):
+        rules = [rule("dns", service="udp/53"), rule("udp", service="udp", **limit), rule("rest")]
+        found = analysis.findings(defended(rules, bandwidth={}))
+        return {each.rule for each in found if each.kind == "redundant"}
+
+    assert redundant() == {"dns", "udp"}
+    assert redundant(limit="1Mbit") == set()
+
+
+def test_a_class_is_made_before_its_rule_and_goes_after_it():
+    def limited(rate):
+        return defended([SECRET | {"limit": rate}, rule("rest", limit="9Mbit")], bandwidth={})
+
+    gateway = Model()
+    for file, limits in (
+        (limited("1Mbit"), [1000, 9000]),
+        (limited("2Mbit"), [2000, 9000]),
+        (defended(), []),
+    ):
+        for changes in gateway.pdus(file, 1400):
+            gateway.take(changes)
+            gateway.assert_consistent()
+        classes = (row for key, row in gateway.rows.items() if key.table == CLASSES)
+        assert sorted(row["palisadeBandwidthLimit"] for row in classes) == limits
+
+    empty = Graph({BINDINGS: {}})
+    tried = compile_gateway(limited("1Mbit"), "paris", keyring, empty, Renewal.NOTHING, trial=True)
+    assert CLASSES not in {key.table for key in tried.rows}
+
+
+def test_a_link_must_be_an_interface_of_the_gateway():
+    with pytest.raises(InvalidError, match='no interface "wan"'):
+        compile_(defended(bandwidth=WAN), "paris")

@@ -122,7 +122,7 @@ def test_the_schema_and_the_reader_take_each_example_and_refuse_the_same_stray_k
 
 
 def test_the_manual_names_every_key():
-    pages = "policy", "normalizer", "syn-guard"
+    pages = "policy", "normalizer", "rate-monitor", "syn-guard", "bandwidth"
     manual = "".join((ROOT / f"docs/{page}.md").read_text() for page in pages)
     keys = {key for each in mappings(SCHEMA) for key in each.get("properties", ())}
     assert {key for key in keys if f"`{key}`" not in manual} == set()

@@ -6,6 +6,7 @@
 #include <linux/netfilter.h>
 #include <linux/netfilter/nf_conntrack_common.h>
 #include <linux/netfilter/nf_nat.h>
+#include <linux/netfilter/xt_CLASSIFY.h>
 #include <linux/netfilter/xt_NFLOG.h>
 #include <linux/netfilter/xt_TCPMSS.h>
 #include <linux/netfilter/xt_addrtype.h>
@@ -250,6 +251,7 @@ const char *entry_target(const struct rule *rule)
         [TARGET_DROP] = "DROP",          [TARGET_MARK] = "MARK",
         [TARGET_LOG] = "NFLOG",          [TARGET_LIMIT_MSS] = "TCPMSS",
         [TARGET_MARK_FLOW] = "CONNMARK", [TARGET_KEEP_SOURCE] = "SNAT",
+        [TARGET_CLASSIFY] = "CLASSIFY",
     };
     return rule_leads_to_chain(rule) ? rule->chain->name : names[rule->target];
 }
@@ -272,6 +274,8 @@ static void add_target(struct entry *entry, const struct rule *rule, size_t orig
     } else if (rule->target == TARGET_KEEP_SOURCE) {
         /* An empty range does it. ACCEPT would leave the flow to nftables' masquerading. */
         ADD(entry, name, 1, struct nf_nat_range, 0);
+    } else if (rule->target == TARGET_CLASSIFY) {
+        ADD(entry, name, 0, struct xt_classify_target_info, rule->value);
     } else if (rule->target == TARGET_CONTINUE) {
         size_t size = XT_ALIGN(sizeof(struct xt_standard_target));
         ADD(entry, XT_STANDARD_TARGET, 0, int, (int)(entry->bytes->len + size - origin));

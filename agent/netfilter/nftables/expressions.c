@@ -391,6 +391,12 @@ static void add_target(struct builder *builder, const struct rule *rule)
     case TARGET_LIMIT_MSS:
         limit_mss(builder, rule->value);
         break;
+    case TARGET_CLASSIFY:
+        nftnl_expr_set_u32(ADD(builder, "immediate", {NFTNL_EXPR_IMM_DREG, REGISTER}),
+                           NFTNL_EXPR_IMM_DATA, rule->value);
+        ADD(builder, "meta", {NFTNL_EXPR_META_SREG, REGISTER},
+            {NFTNL_EXPR_META_KEY, NFT_META_PRIORITY});
+        break;
     case TARGET_KEEP_SOURCE:
         load_address(builder, SOURCE, v6 ? 16 : 4);
         ADD(builder, "nat", {NFTNL_EXPR_NAT_TYPE, NFT_NAT_SNAT},

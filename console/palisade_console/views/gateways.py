@@ -1,6 +1,7 @@
 """The list of gateways, and the pages of each."""
 
 from collections.abc import Iterable
+from itertools import zip_longest
 
 from flask import Blueprint, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -64,7 +65,8 @@ def rules(name: str) -> ResponseReturnValue:
 @requires(Role.VIEWER)
 def exemptions(name: str) -> ResponseReturnValue:
     reading = known(name)
-    page = paginate(reading.agent.exemptions if reading.agent else ())
+    agent = reading.agent
+    page = paginate(list(zip_longest(agent.exemptions, agent.exempt_packets)) if agent else [])
     return render_template("fleet/exemptions.html", reading=reading, page=page)
 
 

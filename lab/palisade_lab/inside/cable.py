@@ -2,6 +2,7 @@
 
 import contextlib
 import socket
+import struct
 from collections.abc import Sequence
 
 from palisade_lab.base import LabError
@@ -10,6 +11,7 @@ from palisade_lab.inside.machine import Machine
 from palisade_lab.inside.wire import ETH_P_ALL, ETH_P_IP, ETH_P_IPV6, SO_RCVBUFFORCE
 
 MOST_PACKETS = 4096
+SO_TIMESTAMPNS = 35
 
 
 class Cable:
@@ -19,6 +21,7 @@ class Cable:
         self._interface, self._peer_mac = interface, peer_mac
         self._socket = machine.open_socket(socket.AF_PACKET, socket.SOCK_DGRAM)
         self._socket.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 16 << 20)
+        self._socket.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
         self._socket.bind((interface, ETH_P_ALL))
         self._observer = Observer(machine)
 
@@ -34,13 +37,18 @@ class Cable:
 
     def receive(self) -> list[bytes]:
         """The IP packets that have arrived since the last call, but for ICMPv6's chatter."""
+        return [packet for _, packet in self.receive_timed()]
+
+    def receive_timed(self) -> list[tuple[float, bytes]]:
+        """The same, each with the time of its arrival."""
         packets = []
         with contextlib.suppress(BlockingIOError):
             while True:
-                packet, (_, ethertype, kind, *_) = self._socket.recvfrom(1 << 17)
+                packet, notes, _, (_, ethertype, kind, *_) = self._socket.recvmsg(1 << 17, 64)
                 ipv6 = ethertype == ETH_P_IPV6 and packet[6] != socket.IPPROTO_ICMPV6
                 if kind == socket.PACKET_HOST and (ipv6 or ethertype == ETH_P_IP):
-                    packets.append(packet)
+                    seconds, nanoseconds = struct.unpack("qq", notes[0][2])
+                    packets.append((seconds + nanoseconds / 1e9, packet))
         return packets
 
     def close(self) -> None:

@@ -9,7 +9,6 @@ from palisade.policy.model import Packet, PolicyFile
 from palisade.policy.ports import LAST_PORT, PROTOCOLS, Ports
 from palisade.policy.sections.expectations import ONE_FAMILY
 from palisade.policy.sections.filters import parse_dscp
-from palisade.policy.sections.policies import parse_interface
 from palisade.policy.sections.schedules import parse_time
 
 
@@ -44,8 +43,8 @@ def packet(
         fields.integer(source_port, 0, LAST_PORT) if source_port else Packet.source_port,
         parse_dscp(dscp) if dscp else 0,
         time=time and (time if time.tzinfo else time.replace(tzinfo=UTC)),
-        in_interface=parse_interface(in_interface) if in_interface else None,
-        out_interface=parse_interface(out_interface) if out_interface else None,
+        in_interface=fields.parse_interface(in_interface) if in_interface else None,
+        out_interface=fields.parse_interface(out_interface) if out_interface else None,
     )
 
 

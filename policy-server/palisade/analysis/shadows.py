@@ -13,7 +13,8 @@ from palisade.analysis.lineup import Lineup, View
 from palisade.analysis.results import Finding, FindingKind, RuleRef
 from palisade.analysis.search import TooIntricateError, Wall, escape
 from palisade.errors import quote, some_of
-from palisade.policy.model import PolicyFile
+from palisade.policy.conflicts import may_overlap
+from palisade.policy.model import Action, PolicyFile
 
 Proof = Callable[[View], int | None]
 """The rules that it rests on, or None if there is no proof."""
@@ -22,13 +23,13 @@ Proof = Callable[[View], int | None]
 def needless_rules(file: PolicyFile) -> Iterator[Finding]:
     book = Book(items_of(file), file)
     lineup = Lineup(book, file, file.covered)
-    needless = 0
+    needless, rationing = 0, set(_rationing(file, book))
     # From the last rule up, so that no rule is excused by one that is needless itself.
     for position in reversed(book.rules):
         prove = partial(_on_every_gateway, lineup, lineup.runners[position])
         if (rules := prove(partial(_shadowed, book, position))) is not None:
             yield _shadow_finding(file, book, lineup, position, rules)
-        elif _states_the_default(book, position):
+        elif position in rationing or _states_the_default(book, position):
             continue
         elif (rules := prove(partial(_redundant, book, position, needless))) is not None:
             yield _redundancy_finding(file, book, lineup, position, rules)
@@ -47,6 +48,17 @@ def shadowed_protect_rules(file: PolicyFile) -> Iterator[Finding]:
         proof = partial(_shadowed, book, position)
         if (rules := _on_every_gateway(lineup, lineup.runners[position], proof)) is not None:
             yield _shadow_finding(file, book, lineup, position, rules)
+
+
+def _rationing(file: PolicyFile, book: Book) -> Iterator[int]:
+    """The rules that may give traffic a limit or a guarantee, or keep it from a later one."""
+    rules = [rule for policy in file.policies for rule in policy.rules]
+    classed = []
+    for position, rule in zip(reversed(book.rules), reversed(rules), strict=True):
+        if rule.has_class:
+            classed.append(rule)
+        if rule.action is not Action.DROP and any(may_overlap(rule, each) for each in classed):
+            yield position
 
 
 def _states_the_default(book: Book, position: int) -> bool:

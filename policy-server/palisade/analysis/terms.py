@@ -97,6 +97,8 @@ def _expand(condition: asks.Condition) -> list[Term]:
             return _octets(condition)
         case asks.Ipso():
             return [_ipso(condition)]
+        case asks.Flood(role):
+            return [{dim.flag(condition, f"a flood's {role}"): one(1)}]
         case asks.Schedule():
             return both([{}], [_schedule(condition)])
     return [{dim.flag(condition, "a match of its filter"): one(1)}]

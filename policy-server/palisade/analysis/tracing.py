@@ -14,7 +14,7 @@ from palisade.policy import routes
 from palisade.policy.addresses import format_address
 from palisade.policy.agreement import agree
 from palisade.policy.defences import KINDS
-from palisade.policy.model import Action, Expectation, Gateway, Packet, PolicyFile, Protection
+from palisade.policy.model import Action, Expectation, Gateway, Packet, PolicyFile, Protection, Rule
 from palisade.policy.ports import PROTOCOLS, WITH_PORTS
 from palisade.policy.trace import Verdict, judge
 
@@ -152,7 +152,6 @@ class _Walk:
             if end.name in self._file.covered:
                 if cause := self._enforce(end, leg):
                     return self._end(Action.DROP, cause)
-                self._defend(end)
             else:
                 self._assume(end, leg)
             if leg := self._hops[-1].leaves:
@@ -204,14 +203,16 @@ class _Walk:
         elif protection and verdict.leaves:
             hop = replace(hop, leaves=self._leg(name, verdict.leaves, protection))
         self._hops.append(hop)
+        if rule and not cause:
+            self._defend(gateway, rule)
         return cause
 
-    def _defend(self, gateway: Gateway) -> None:
+    def _defend(self, gateway: Gateway, rule: Rule) -> None:
         if gateway.address in (self._packet.source, self._packet.destination):
             return
         for key, (_, defence) in self._file.defences_of(gateway.name).items():
             subject = f"On {quote(gateway.name)}, the {KINDS[key].title}"
-            self.notes += [f"{subject} {remark}." for remark in defence.remarks(self._packet)]
+            self.notes += [f"{subject} {remark}." for remark in defence.remarks(self._packet, rule)]
             self._packet = defence.forwarded(self._packet)
 
     def _assume(self, end: Gateway, leg: Leg | None) -> None:

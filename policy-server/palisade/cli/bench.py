@@ -64,6 +64,7 @@ def _size(name: str, least: int, most: int, meaning: str) -> Callable[[F], F]:
 @_size("--memory-rules", 2, 100_000, "Size of the large policy.  [100000]")
 @_size("--filters", 1, 10_000, "Most filters of one kind.  [1000]")
 @_size("--sas", 2, 4000, "Most SAs beside the tunnel that is measured.  [1000]")
+@_size("--sources", 16, 65_536, "Most sources that the rate monitor sees.  [65536]")
 @_size("--gateways", 4, 253, "Size of the fleet.  [200]")
 @_size("--watched", 4, 1000, "Size of the fleet behind the console.  [500]")
 @_size("--spokes", 2, 2000, "Spokes to compile.  [1000]")

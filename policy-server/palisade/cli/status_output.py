@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 import click
@@ -103,8 +104,14 @@ def _agent_in_full(agent: AgentStatus) -> Iterator[str]:
             for r in agent.rules
         ]
         rows.append(("(no rule)", "", "", "", "drop", f"{agent.default_drops:,}"))
+        if agent.untracked_drops:
+            rows.append(("(no flow)", "", "", "", "drop", f"{agent.untracked_drops:,}"))
         yield from table(("RULE", "FROM", "TO", "SERVICE", "ACTION", "PACKETS"), rows)
     for defence in agent.defences:
         yield f"{defence.title}, of policy {quote(defence.policy)}:"
         yield from (f"  {each.value:>13,}  {each.name}" for each in defence.counters)
-    yield from (f"exempt: {exemption}" for exemption in agent.exemptions)
+        if defence.lines:
+            lines = [(each.name, *(f"{n:,}" for n in each.values)) for each in defence.lines]
+            yield from (f"  {line}" for line in table([*map(str.upper, defence.headings)], lines))
+    for exemption, packets in zip_longest(agent.exemptions, agent.exempt_packets):
+        yield f"exempt: {exemption}" + (f": {count(packets, 'packet')}" if packets else "")

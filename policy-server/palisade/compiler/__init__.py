@@ -42,7 +42,7 @@ def compile_gateway(
     """
     check_interfaces(file, gateway, interfaces or {})
     pool = Pool(generation_of(root_of(held)) ^ (renewal is Renewal.EVERYTHING))
-    rules = Rules(pool, RuleRows(pool, held, in_place=renewal is Renewal.NOTHING))
+    rules = Rules(pool, RuleRows(pool, held, in_place=renewal is Renewal.NOTHING), trial=trial)
     for policy in file.policies_of(gateway):
         for ike_rule in policy.ike_rules:
             rules.add_ike_rule(policy.name, ike_rule)
@@ -52,7 +52,7 @@ def compile_gateway(
     ]
     for share in on_trial(pool, shares) if trial else shares:
         rules.add(*share)
-    rules.finish(trial=trial)
+    rules.finish()
     bind(pool, rules.places, interfaces or {}, held, renewal)
     tunnels = put_tunnels(pool, file, gateway, keyring)
     defences = [] if trial else put_defences(pool, file, gateway)

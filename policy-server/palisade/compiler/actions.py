@@ -18,6 +18,14 @@ def logged(pool: Pool, tunnel: Key) -> Key:
     return _compound(pool, "doAll", (ACCEPT[True], tunnel))
 
 
+def in_class(pool: Pool, action: Key, traffic_class: Key) -> Key:
+    """A class is an action too, which accepts."""
+    if action in DROP.values():
+        return action
+    plain = action == ACCEPT[False]
+    return traffic_class if plain else _compound(pool, "doAll", (traffic_class, action))
+
+
 def _compound(pool: Pool, strategy: str, steps: Sequence[Key]) -> Key:
     name = pool.name((strategy, *steps))
     for priority, step in enumerate(steps, 1):

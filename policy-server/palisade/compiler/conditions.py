@@ -94,6 +94,11 @@ def _ipso(condition: conditions.Ipso, pool: Pool) -> Term:
 
 
 @lower.register
+def _flood(condition: conditions.Flood, pool: Pool) -> Term:
+    return Term(Key(f"palisadeRateMonitor{condition.role.capitalize()}Filter"))
+
+
+@lower.register
 def _schedule(schedule: conditions.Schedule, pool: Pool) -> Term:
     period = f"{_stamp(schedule.start, 'THISANDPRIOR')}/{_stamp(schedule.end, 'THISANDFUTURE')}"
     common: Row = {

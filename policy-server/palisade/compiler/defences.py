@@ -1,8 +1,11 @@
-"""The rows of a gateway's defences."""
+"""The rows of a gateway's defences, and of its rules' classes."""
 
 from palisade.compiler.pool import Pool
 from palisade.manifest import DeployedDefence
-from palisade.policy.model import PolicyFile
+from palisade.policy.model import PolicyFile, Rule
+from palisade.rows import Key
+
+_NAME_OCTETS = 255
 
 
 def put_defences(pool: Pool, file: PolicyFile, gateway: str) -> list[DeployedDefence]:
@@ -12,3 +15,14 @@ def put_defences(pool: Pool, file: PolicyFile, gateway: str) -> list[DeployedDef
             pool.put(table, index, row)
         deployed.append(DeployedDefence(policy.name, key, defence.summary))
     return deployed
+
+
+def class_of(pool: Pool, policy: str, rule: Rule) -> Key:
+    name = f"{policy}/{rule.name}".encode()[:_NAME_OCTETS]
+    return pool.share_class(
+        {
+            "palisadeBandwidthName": name.decode(errors="ignore"),
+            "palisadeBandwidthLimit": rule.limit,
+            "palisadeBandwidthGuarantee": rule.guarantee,
+        }
+    )

@@ -9,10 +9,19 @@ from hashlib import blake2b
 from itertools import count
 
 from palisade import mib
-from palisade.rows import CLASSIFIERS, NAME_PREFIX, OWN_CLASSIFIERS, OWN_NAME, Key, Row, Rows
+from palisade.rows import (
+    CLASSES,
+    CLASSIFIERS,
+    NAME_PREFIX,
+    OWN_CLASSES,
+    OWN_CLASSIFIERS,
+    OWN_NAME,
+    Key,
+    Row,
+    Rows,
+)
 
 _NAME_BITS = 31
-_ID_BITS = 29
 _DEFAULTS = {name: column.default for name, column in mib.OBJECTS.items()}
 
 
@@ -64,12 +73,11 @@ class Pool:
 
     def share_classifier(self, row: Row, more: Row | None = None) -> Key:
         """Every classifier has the same columns in `row`."""
-        content = (*row.values(), *(more or {}).items())
-        for attempt in count():
-            number = OWN_CLASSIFIERS.start + self._hash(content, attempt, _ID_BITS)
-            if self._claim(number, content):
-                break
+        number = self._number((*row.values(), *(more or {}).items()), OWN_CLASSIFIERS)
         return self.put(CLASSIFIERS, (number,), row | more if more else row)
+
+    def share_class(self, row: Row) -> Key:
+        return self.put(CLASSES, (self._number(tuple(row.values()), OWN_CLASSES),), row)
 
     def include(self, other: "Pool") -> bool:
         """Add the rows of a finished pool, unless one of its names is taken for something else."""
@@ -82,6 +90,15 @@ class Pool:
             self.rows |= other.rows
             self._included.add(other)
         return True
+
+    def _number(self, content: Hashable, among: range) -> int:
+        """`among` runs from one power of two to the next."""
+        bits = among.start.bit_length() - 2  # and one for the generation
+        for attempt in count():
+            number = among.start + self._hash(content, attempt, bits)
+            if self._claim(number, content):
+                break
+        return number
 
     def _hash(self, content: Hashable, attempt: int, bits: int) -> int:
         number = int.from_bytes(digest((attempt, content), 4))

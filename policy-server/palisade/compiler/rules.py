@@ -3,9 +3,10 @@
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from palisade.compiler.actions import ACCEPT, DROP, REJECT
+from palisade.compiler.actions import ACCEPT, DROP, REJECT, in_class
 from palisade.compiler.clauses import SELF, Clause
 from palisade.compiler.conditions import lower, source_port_columns
+from palisade.compiler.defences import class_of
 from palisade.compiler.filters import TRUE, Term, compile_filters, compound
 from palisade.compiler.groups import Entry
 from palisade.compiler.pool import Pool
@@ -13,6 +14,7 @@ from palisade.graph import Graph
 from palisade.manifest import NO_MATCH, DeployedRule
 from palisade.policy.conditions import Condition, Not, SourcePorts, Traffic
 from palisade.policy.model import Action, IkeRule, Rule
+from palisade.policy.rates import format_rate
 from palisade.rows import RULES, Key, Row
 
 INBOUND, OUTBOUND = "inbound", "outbound"
@@ -68,11 +70,12 @@ class Rules:
     can answer both.
     """
 
-    def __init__(self, pool: Pool, rows: RuleRows) -> None:
+    def __init__(self, pool: Pool, rows: RuleRows, *, trial: bool) -> None:
         self.places: list[Place] = []
         self.deployed: list[DeployedRule] = []
         self._pool = pool
         self._rows = rows
+        self._trial = trial
 
     def add(self, policy: str, rule: Rule, clauses: Sequence[Clause]) -> None:
         add = self._add_on_interfaces if rule.in_interfaces or rule.out_interfaces else self._add
@@ -80,7 +83,7 @@ class Rules:
             name
             for clause in clauses
             for number, filter_ in enumerate(self._filters(clause.traffic, clause.conditions))
-            for name in add((policy, rule.name, clause.role, number), rule, clause, filter_)
+            for name in add((policy, rule.name, clause.role, number), policy, rule, clause, filter_)
         ]
         self.deployed.append(
             DeployedRule(
@@ -88,7 +91,7 @@ class Rules:
                 rule.name,
                 rule.source.text,
                 rule.destination.text,
-                _qualified(rule.service.text, rule.condition_text),
+                _qualified(rule.service.text, _particulars(rule)),
                 rule.action.value,
                 rule.protect.protection.name if rule.protect else None,
                 rule.log,
@@ -111,8 +114,8 @@ class Rules:
             )
         )
 
-    def finish(self, *, trial: bool) -> None:
-        if trial:
+    def finish(self) -> None:
+        if self._trial:
             name = self._rows.put((NO_MATCH,), NO_MATCH, TRUE, ACCEPT[True])
             self.deployed.append(
                 DeployedRule(
@@ -136,24 +139,31 @@ class Rules:
         terms = [Term(filter_), *(lower(condition, self._pool) for condition in conditions)]
         return compound(self._pool, "and", (term for term in terms if term != Term(TRUE)))
 
+    def _classed(self, policy: str, rule: Rule, action: Key | None) -> Key | None:
+        if action is None or self._trial or not rule.has_class:
+            return action
+        return in_class(self._pool, action, class_of(self._pool, policy, rule))
+
     def _add(
-        self, identity: tuple[Hashable, ...], rule: Rule, clause: Clause, filter_: Key
+        self, identity: tuple[Hashable, ...], policy: str, rule: Rule, clause: Clause, filter_: Key
     ) -> Iterator[str]:
         """Gives the row that counts its packets."""
-        first = second = self._rows.put(identity, rule.name, filter_, clause.ingress)
+        ingress = self._classed(policy, rule, clause.ingress)
+        first = second = self._rows.put(identity, rule.name, filter_, ingress)
         if clause.egress != clause.ingress:
-            second = self._rows.put((*identity, "egress"), rule.name, filter_, clause.egress)
+            egress = self._classed(policy, rule, clause.egress)
+            second = self._rows.put((*identity, "egress"), rule.name, filter_, egress)
         self.places.append(Place(Entry(first, second)))
         # A tunnel's packets all meet the protecting half; only some meet the other.
         if clause.ingress:
             yield second if clause.ingress in ACCEPT.values() else first
 
     def _add_on_interfaces(
-        self, identity: tuple[Hashable, ...], rule: Rule, clause: Clause, filter_: Key
+        self, identity: tuple[Hashable, ...], policy: str, rule: Rule, clause: Clause, filter_: Key
     ) -> Iterator[str]:
         """The direction that knows the interface decides. The other must let that stand."""
         arriving = bool(rule.in_interfaces)
-        own = clause.ingress if arriving else clause.egress
+        own = self._classed(policy, rule, clause.ingress if arriving else clause.egress)
         other = clause.egress if arriving else clause.ingress
         name = self._rows.put((*identity, "interface"), rule.name, filter_, own)
         entry = None
@@ -169,6 +179,14 @@ class Rules:
         interfaces = rule.in_interfaces or rule.out_interfaces
         self.places.append(Place(entry, INBOUND if arriving else OUTBOUND, interfaces, name))
         yield name
+
+
+def _particulars(rule: Rule) -> str:
+    if not rule.has_class:
+        return rule.condition_text
+    rates = {"limit": rule.limit, "guarantee": rule.guarantee}
+    words = (f"{key} {format_rate(rate)}" for key, rate in rates.items() if rate)
+    return ", ".join(filter(None, (rule.condition_text, *words)))
 
 
 def _qualified(service: str, condition: str) -> str:

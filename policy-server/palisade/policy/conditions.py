@@ -150,6 +150,23 @@ class Ipso(Condition):
         )
 
 
+@dataclass(frozen=True)
+class Flood(Condition):
+    """The rate monitor holds the flow's source to send a flood, or its destination to suffer one.
+
+    Only a gateway can know that, so here there is never a flood.
+    """
+
+    role: str  # source or victim
+
+    def holds(self, packet: Packet, own: Container[int]) -> bool:
+        return False
+
+
+def asks_about_floods(condition: Condition | None) -> bool:
+    return condition is not None and any(isinstance(part, Flood) for part in condition.walk())
+
+
 class Window(NamedTuple):
     """Some seconds of some days of the week, with both ends. Monday is 0."""
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from palisade.errors import Problem, quote
 from palisade.policy import routes
 from palisade.policy.agreement import describe
-from palisade.policy.conditions import Traffic
+from palisade.policy.conditions import Traffic, asks_about_floods
 from palisade.policy.identities import Identity
 from palisade.policy.model import Action, Auth, Gateway, Hosts, Policy, PolicyFile, Protection, Rule
 
@@ -13,8 +13,10 @@ from palisade.policy.model import Action, Auth, Gateway, Hosts, Policy, PolicyFi
 def conflicts(file: PolicyFile) -> Iterator[Problem]:
     yield from _interfaces(file)
     yield from _identities(file)
-    if any(policy.defences for policy in file.policies):
+    needy = any((rule.condition or rule.has_class) and rule.needs for _, rule in _rules(file))
+    if needy or any(policy.defences for policy in file.policies):
         yield from dict.fromkeys(_defences(file))
+        yield from _floods(file)
     in_use = {rule.protect.protection for _, rule in _rules(file) if rule.protect}
     if file.peers or any(each.auth is Auth.CERTIFICATE or each.ike_version == 1 for each in in_use):
         yield from _tunnels(file)
@@ -67,11 +69,34 @@ def _interfaces(file: PolicyFile) -> Iterator[Problem]:
 def _defences(file: PolicyFile) -> Iterator[Problem]:
     alike = {tuple(each.name for each in file.policies_of(name)): name for name in file.covered}
     for gateway in alike.values():
-        for key, (policy, defence) in file.defences_of(gateway).items():
-            for cause in filter(None, (defence.objection(r) for _, r in file.rules_of(gateway))):
+        defences, rules = file.defences_of(gateway), [rule for _, rule in file.rules_of(gateway)]
+        for rule in rules:
+            for key in (key for key in rule.needs if key not in defences):
+                cause = f'rule {quote(rule.name)}: {quote(gateway)} lacks the defence "{key}".'
+                mend = f'Add "defences: {{{key}: {{}}}}" to the policy.'
+                yield Problem(file.name, rule.line, cause, mend)
+        for key, (policy, defence) in defences.items():
+            for cause in defence.objections(rules):
                 place = f"policy {quote(policy.name)}: {key}"
                 mend = "Change the defence or the rule."
                 yield Problem(file.name, defence.line, f"{place}: {cause}", mend)
+
+
+def _floods(file: PolicyFile) -> Iterator[Problem]:
+    """Anyone can start a flood, so none may take traffic out of its tunnel."""
+    accepts: list[tuple[Policy, Rule]] = []
+    for policy, rule in _rules(file):
+        for scope, accept in accepts if rule.protect else ():
+            if not scope.gateways.isdisjoint(policy.gateways) and may_overlap(accept, rule):
+                yield Problem(
+                    file.name,
+                    accept.line,
+                    f"rule {quote(accept.name)}: a flood would decide whether it passes in clear "
+                    f"what rule {quote(rule.name)} (line {rule.line}) protects.",
+                    "Put it after that rule, or make it drop.",
+                )
+        if rule.action is Action.ACCEPT and asks_about_floods(rule.condition):
+            accepts.append((policy, rule))
 
 
 def _identities(file: PolicyFile) -> Iterator[Problem]:

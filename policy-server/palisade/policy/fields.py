@@ -19,6 +19,7 @@ _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "o
 _NOTHING = ("", "~", "null")
 _ADDRESS_LIKE = re.compile(r"[0-9]+\.[0-9.]*([-/ ,].*)?|[0-9a-fA-F]*:.*:.*")
 _INTEGER = re.compile(r"(0[xX][0-9a-fA-F]{1,16})|[0-9]{1,18}")
+_INTERFACE = re.compile(r"[A-Za-z0-9_.@-]{1,15}")
 _QUANTITY = re.compile(r"([0-9]{1,12}) *([A-Za-z]+)")
 _SECRET_KEYS = ("psk", "key", "password", "passphrase")
 
@@ -266,6 +267,14 @@ def at(line: int) -> Iterator[None]:
 
 def looks_like_address(word: str) -> bool:
     return _ADDRESS_LIKE.fullmatch(word) is not None
+
+
+def parse_interface(word: str) -> str:
+    if not _INTERFACE.fullmatch(word):
+        raise InvalidError(
+            f"{quote(word)} cannot be an interface.", "Write its name in full, such as eth0."
+        )
+    return word
 
 
 def check_name(name: str) -> str:

@@ -1,14 +1,14 @@
 """A policy file once it is read: every name resolved, every value valid."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
 from palisade.policy.addresses import Addresses
-from palisade.policy.conditions import Condition
+from palisade.policy.conditions import Condition, asks_about_floods
 from palisade.policy.identities import Identity
 from palisade.policy.ports import Ports
 from palisade.policy.proposals import Proposal
@@ -161,6 +161,18 @@ class Rule:
     # Where a flow arrives or leaves. Empty is anywhere; at most one of the two is not.
     in_interfaces: frozenset[str] = frozenset()
     out_interfaces: frozenset[str] = frozenset()
+    limit: int = 0  # these two are in kbit/s, and 0 is none
+    guarantee: int = 0
+
+    @property
+    def has_class(self) -> bool:
+        return bool(self.limit or self.guarantee)
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        """The keys of the defences that it cannot work without."""
+        floods = asks_about_floods(self.condition)
+        return ("rate_monitor",) * floods + ("bandwidth",) * self.has_class
 
 
 @dataclass(frozen=True)
@@ -182,20 +194,25 @@ class Defence(ABC):
     line: int
     summary: str
 
+    @property
+    def interfaces(self) -> Collection[str]:
+        """Those that a gateway must have."""
+        return ()
+
     @abstractmethod
     def rows(self) -> Rows: ...
 
     @abstractmethod
-    def remarks(self, packet: Packet) -> Iterator[str]:
-        """What it does to a flow that the rules pass. Each follows its name in a sentence."""
+    def remarks(self, packet: Packet, rule: Rule) -> Iterator[str]:
+        """What it does to a flow that the rule passes. Each follows its name in a sentence."""
 
     def forwarded(self, packet: Packet) -> Packet:
         """The packet as the next gateway sees it."""
         return packet
 
-    def objection(self, rule: Rule) -> str | None:
-        """Why it cannot share a gateway with the rule, if it cannot."""
-        return None
+    def objections(self, rules: Sequence[Rule]) -> Iterator[str]:
+        """Why it cannot share a gateway with these rules, if it cannot."""
+        yield from ()
 
 
 @dataclass(frozen=True)
@@ -273,6 +290,7 @@ class PolicyFile:
         return found
 
     def interfaces_of(self, gateway: str) -> set[str]:
-        """The interfaces that a gateway's rules name."""
+        """The interfaces that a gateway's rules and defences name."""
         rules = (rule for _, rule in self.rules_of(gateway))
-        return {name for rule in rules for name in (*rule.in_interfaces, *rule.out_interfaces)}
+        named = {name for rule in rules for name in (*rule.in_interfaces, *rule.out_interfaces)}
+        return named.union(*(each.interfaces for _, each in self.defences_of(gateway).values()))

@@ -11,6 +11,7 @@ Keys = Mapping[str, Schema]
 
 CLASSIFICATIONS = ("top-secret", "secret", "confidential", "unclassified")
 AUTHORITIES = ("genser", "siop-esi", "sci", "nsa", "doe")
+FLOOD_ROLES = ("source", "victim")
 
 
 def _ref(name: str, about: str) -> Schema:
@@ -123,6 +124,7 @@ CONDITIONS = {
     "during": _words("Schedules."),
     "bytes": record("Compares octets of the packet with a value.", OCTETS, "at"),
     "ipso": record("The packet has this IP security option.", IPSO),
+    "flood": _choice("The rate monitor finds it from a source, or to a victim.", FLOOD_ROLES),
     "filter": _words("Named filters, of which one must match."),
     "not": _ref("filters", "Filters of which none may match."),
     "any_of": _ref("filters", "Filters of which one must match."),
@@ -141,6 +143,8 @@ RULE = {
     "with": _word("The protection."),
     "via": _word("The topology."),
     "log": _flag("Log matches, at a limited rate."),
+    "limit": _word("The most that its flows may send together, each way: 20Mbit."),
+    "guarantee": _word("What they can always send by a link of the bandwidth defence: 2Mbit."),
 }
 CERTIFICATE = {
     "subject": _word("A distinguished name, where * is any text."),
@@ -180,9 +184,18 @@ SYN_GUARD = {
     "proxy": _flag("Answer untrusted SYNs beyond the budget with cookies."),
     "proxy_mss": _word("The segment size that the proxy offers."),
 }
+RATE_MONITOR = {
+    "threshold": _word("The packets a second from which a prefix is busy."),
+    "ratio": _word("A busy prefix is in a flood if one way has this many times the other's."),
+    "hold": _word("How long a flood counts after it was last seen: 10s."),
+    "memory": _word("The size of the tree of prefixes: 1MB."),
+}
+BANDWIDTH = {"links": _named("Interfaces that can be full.", _word("What it can send: 100Mbit."))}
 DEFENCES = {
     "normalize": record("Removes ambiguities from forwarded packets.", NORMALIZE),
+    "rate_monitor": record("Finds the sources and victims of floods.", RATE_MONITOR),
     "syn_guard": record("Limits half-open connections.", SYN_GUARD),
+    "bandwidth": record("Keeps the limits and guarantees of rules.", BANDWIDTH),
 }
 POLICY = {
     "gateways": _words("Gateways, tags or topologies."),

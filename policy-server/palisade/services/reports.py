@@ -96,12 +96,20 @@ class DefenceCounter:
 
 
 @dataclass(frozen=True)
+class DefenceLine:
+    name: str
+    values: tuple[int, ...]
+
+
+@dataclass(frozen=True)
 class DefenceStatus:
     key: str  # in the policy file
     title: str
     policy: str
     settings: str  # as they were written
     counters: tuple[DefenceCounter, ...]
+    headings: tuple[str, ...] = ()  # of a table: for the names, and then for each value
+    lines: tuple[DefenceLine, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -120,6 +128,8 @@ class AgentStatus:
     exemptions: tuple[str, ...]
     repairs: int = 0  # how often it restored what another program took from the kernel
     defences: tuple[DefenceStatus, ...] = ()
+    untracked_drops: int = 0
+    exempt_packets: tuple[int, ...] = ()  # for each exemption; empty if the agent counts none
 
 
 @dataclass(frozen=True)

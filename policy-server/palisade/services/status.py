@@ -30,10 +30,12 @@ _SCALARS = (
     "palisadeIngressState",
     "palisadeEgressState",
     "palisadeDefaultDrops",
+    "palisadeUntrackedDrops",
     "palisadeRepairs",
     "palisadeIpsecRepairs",
 )
 _COUNTERS = ("palisadeRulePackets", "palisadeRuleOctets")
+_EXEMPT = "palisadeExemptionPackets"
 _FAILURES: dict[type[GatewayError], State] = {
     AgentAbsentError: State.AGENT_ABSENT,
     CredentialsError: State.WRONG_CREDENTIALS,
@@ -72,6 +74,8 @@ async def _ask(
         ),
         repairs=values["palisadeRepairs"] + values["palisadeIpsecRepairs"],
         defences=await defences.statuses(agent, manifest),
+        untracked_drops=values["palisadeUntrackedDrops"],
+        exempt_packets=tuple(row[_EXEMPT] for row in exemptions.values() if _EXEMPT in row),
     )
     state, detail = _judge(gateway, status, values["palisadeDigest"], setbacks.get(gateway.name))
     differences = await _differences(store, gateway, agent) if state is State.DRIFT else ()

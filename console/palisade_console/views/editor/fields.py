@@ -120,7 +120,7 @@ _LABELS = {
     "via": "Topology",
     "with": "Protection",
 }
-_RARE = ("flow_label", "bytes", "ipso", "any_of", "all_of")  # they come last
+_RARE = ("flow_label", "bytes", "ipso", "flood", "any_of", "all_of")  # they come last
 _OPTION_LABELS = {"psk": "Pre-shared key", "static": "Static keys"}
 _CONTROLS = {"word": Control.WORD, "flag": Control.FLAG}  # all else is a list
 

@@ -11,7 +11,7 @@ from palisade.errors import InvalidError, PalisadeError, quote
 from palisade.importers.iptables.boxes import EVERYTHING, Numbers, members, numbers
 from palisade.importers.notation import parse_network
 from palisade.policy.addresses import EVERYWHERE, Addresses
-from palisade.policy.sections.policies import parse_interface
+from palisade.policy.fields import parse_interface
 
 UNNAMED = numbers([0])  # also the side that a flow to or from the gateway itself lacks
 LOOPBACK = numbers([1])

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from palisade.policy import fields
-from palisade.policy.defences import normalize, syn_guard
+from palisade.policy.defences import bandwidth, normalize, rate_monitor, syn_guard
 from palisade.policy.document import Node
 from palisade.policy.model import Defence
 from palisade.policy.objects import Objects
@@ -12,7 +12,9 @@ KINDS = {
     kind.key: kind
     for kind in (
         normalize.KIND,
+        rate_monitor.KIND,
         syn_guard.KIND,
+        bandwidth.KIND,
     )
 }
 TABLES = frozenset(table for kind in KINDS.values() for table in kind.tables)

@@ -1,6 +1,6 @@
 """The normalizer."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from palisade.errors import listing, quote
@@ -67,7 +67,7 @@ class Normalizer(Defence):
             for check, value in self.checks.items()
         }
 
-    def remarks(self, packet: Packet) -> Iterator[str]:
+    def remarks(self, packet: Packet, rule: Rule) -> Iterator[str]:
         if "minimumTtl" in self.checks:
             yield f"raises its TTL to at least {self.checks['minimumTtl']}"
         if "clearDscp" in self.checks and packet.dscp:
@@ -93,14 +93,15 @@ class Normalizer(Defence):
     def forwarded(self, packet: Packet) -> Packet:
         return replace(packet, dscp=0) if "clearDscp" in self.checks else packet
 
-    def objection(self, rule: Rule) -> str | None:
-        parts = rule.condition.walk() if rule.protect and rule.condition else ()
-        if any(check in self.checks for part in parts for check in _REWRITERS.get(type(part), ())):
-            return (
-                f"it rewrites what rule {quote(rule.name)} asks about, so the far end of the "
-                "tunnel would not know that rule's packets."
-            )
-        return None
+    def objections(self, rules: Sequence[Rule]) -> Iterator[str]:
+        for rule in rules:
+            parts = rule.condition.walk() if rule.protect and rule.condition else ()
+            rewriters = (check for part in parts for check in _REWRITERS.get(type(part), ()))
+            if any(check in self.checks for check in rewriters):
+                yield (
+                    f"it rewrites what rule {quote(rule.name)} asks about, so the far end of the "
+                    "tunnel would not know that rule's packets."
+                )
 
 
 def _read(node: Node, objects: Objects) -> Normalizer:
@@ -129,4 +130,4 @@ def _counters(readings: Readings) -> Iterator[tuple[str, int]]:
         yield _COUNTERS.get(str(check), f"check {check}"), row["palisadeNormalizePackets"]
 
 
-KIND = Kind("normalize", "normalizer", _read, (TABLE,), _counters)
+KIND = Kind("normalize", "normalizer", _read, (TABLE,), (TABLE,), _counters)

@@ -8,7 +8,7 @@ from palisade.policy import fields, vocabulary
 from palisade.policy.addresses import Addresses, pack
 from palisade.policy.defences.kind import Kind, Readings
 from palisade.policy.document import MisplacedError, Node
-from palisade.policy.model import Defence, Packet
+from palisade.policy.model import Defence, Packet, Rule
 from palisade.policy.objects import Objects
 from palisade.policy.ports import PROTOCOLS
 from palisade.rows import Key, Row, Rows
@@ -57,7 +57,7 @@ class SynGuard(Defence):
             }
         return rows
 
-    def remarks(self, packet: Packet) -> Iterator[str]:
+    def remarks(self, packet: Packet, rule: Rule) -> Iterator[str]:
         if packet.protocol != PROTOCOLS["tcp"]:
             return
         trusted = packet.source in self.trusted
@@ -105,4 +105,4 @@ def _counters(readings: Readings) -> Iterator[tuple[str, int]]:
         yield from ((f"{sources} {name}", row[column]) for column, name in _COUNTERS.items())
 
 
-KIND = Kind("syn_guard", "SYN guard", _read, (BUDGETS, TRUST), _counters)
+KIND = Kind("syn_guard", "SYN guard", _read, (BUDGETS, TRUST), (BUDGETS,), _counters)

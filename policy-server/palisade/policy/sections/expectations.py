@@ -13,7 +13,7 @@ from palisade.policy.model import Action, Expectation, Packet
 from palisade.policy.objects import Objects
 from palisade.policy.ports import LAST_PORT
 from palisade.policy.sections.filters import parse_dscp
-from palisade.policy.sections.policies import parse_interface, read_action
+from palisade.policy.sections.policies import read_action
 from palisade.policy.sections.schedules import parse_time
 from palisade.policy.sections.sites import Sites
 
@@ -43,7 +43,7 @@ def read_tests(
 
 def _packet(entry: Subject, objects: Objects) -> Packet:
     port = partial(fields.number, least=0, most=LAST_PORT)
-    interface = partial(parsed, parse=parse_interface)
+    interface = partial(parsed, parse=fields.parse_interface)
     return Packet(
         entry.get("from", partial(_one_address, objects), 0),
         entry.get("to", partial(_one_address, objects), 0),

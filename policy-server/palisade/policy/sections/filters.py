@@ -35,6 +35,7 @@ class Filters:
             "during": self._during,
             "bytes": _octets,
             "ipso": _ipso,
+            "flood": lambda node: conditions.Flood(fields.choice(node, vocabulary.FLOOD_ROLES)),
             "filter": self._any_of,
             "not": lambda node: Not(self._any_of(node)),
             "any_of": self._any_of,

@@ -24,6 +24,7 @@ from palisade.policy.model import (
     Topology,
 )
 from palisade.policy.objects import Objects, Section
+from palisade.policy.rates import read_rate
 from palisade.policy.sections.filters import Filters, check_families
 from palisade.policy.sections.sites import Sites
 from palisade.policy.traffic import ANY_HOST, ANY_SERVICE, Hosts
@@ -31,7 +32,6 @@ from palisade.policy.traffic import ANY_HOST, ANY_SERVICE, Hosts
 MAX_RULES = 100_000
 
 _ACTIONS = {action.value: action for action in Action}
-_INTERFACE = re.compile(r"[A-Za-z0-9_.@-]{1,15}")
 _SERIAL = re.compile(r"[0-9]+|0x[0-9a-fA-F]+")
 _NARROWING = frozenset((*vocabulary.CONDITIONS, *vocabulary.INTERFACES))
 _NOWHERE = frozenset[str]()
@@ -136,6 +136,7 @@ class Policies:
             entry.get("service", self._objects.service, ANY_SERVICE),
         )
         log = entry.get("log", fields.flag, False)
+        limit, guarantee = entry.get("limit", read_rate, 0), entry.get("guarantee", read_rate, 0)
         arrives = entry.get("in_interface", scope.narrow_in, scope.in_interfaces)
         leaves = entry.get("out_interface", scope.narrow_out, scope.out_interfaces)
         condition, words = None, scope.text
@@ -152,6 +153,7 @@ class Policies:
             check_families(traffic)
             _check_action(action, protection, entry.fields)
             _check_narrowing(action, condition, arrives, leaves)
+            _check_rates(action, limit, guarantee)
             protect = (
                 self._protect(traffic, protection, topology, scope.gateways) if protection else None
             )
@@ -168,6 +170,8 @@ class Policies:
             _phrase(words),
             arrives,
             leaves,
+            limit,
+            guarantee,
         )
 
     def _members(self, topology: Topology, protection: Protection | None) -> Hosts:
@@ -218,20 +222,12 @@ def read_action(node: Node) -> Action:
     return _ACTIONS[fields.choice(node, _ACTIONS)]
 
 
-def parse_interface(word: str) -> str:
-    if not _INTERFACE.fullmatch(word):
-        raise InvalidError(
-            f"{quote(word)} cannot be an interface.", "Write its name in full, such as eth0."
-        )
-    return word
-
-
 def _name(node: Node) -> str:
     return parsed(node, fields.check_name)
 
 
 def _interfaces(node: Node, among: frozenset[str] = _NOWHERE) -> frozenset[str]:
-    names = frozenset(fields.each(node, parse_interface))
+    names = frozenset(fields.each(node, fields.parse_interface))
     if among and not names <= among:
         cause = f"{quote(min(names - among))} is not among its policy's interfaces."
         raise MisplacedError(node.line, cause, "Add it there, or move the rule to another policy.")
@@ -272,6 +268,16 @@ def _check_action(action: Action, protection: Protection | None, keys: Collectio
             )
 
 
+def _check_rates(action: Action, limit: int, guarantee: int) -> None:
+    if action is Action.DROP and (limit or guarantee):
+        raise InvalidError(
+            "a rule that drops has no traffic to limit or guarantee.",
+            'Write "action: accept", or remove the rate.',
+        )
+    if 0 < limit < guarantee:
+        raise InvalidError("its guarantee is above its limit.", "Lower one, or raise the other.")
+
+
 def _check_narrowing(
     action: Action, condition: Condition | None, arrives: frozenset[str], leaves: frozenset[str]
 ) -> None:
@@ -282,6 +288,11 @@ def _check_narrowing(
         )
     if action is not Action.PROTECT:
         return
+    if conditions.asks_about_floods(condition):
+        raise InvalidError(
+            "whoever sends a flood would decide what is protected.",
+            'Put "flood" in a rule before this one, which drops.',
+        )
     parts = condition.walk() if condition else ()
     sides = [(each.source, each.destination) for each in parts if isinstance(each, Traffic)]
     if arrives or leaves or any(hosts.local for pair in sides for hosts in pair):
