@@ -12,6 +12,9 @@ TEST_JOBS ?= $(shell n=$$(nproc); echo $$((n < 4 ? n + 1 : 4)))
 
 FUZZ_SECONDS ?= 60
 
+# The tests and benchmarks start Python thousands of times.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: build demo lab campaign test fuzz lint bench package clean sanitized setup-build setup-package setup-lab setup-dev
 .NOTPARALLEL:
 

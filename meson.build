@@ -72,8 +72,8 @@ agent_dep = declare_dependency(
 executable('palisade-agent', 'agent/main.c', dependencies: agent_dep, pie: true)
 
 cmocka_dep = dependency('cmocka', required: false, disabler: true)
-subdir('tests/unit')
-subdir('tests/ipsec')
 if get_option('b_sanitize') != 'none'
+  subdir('tests/unit')
+  subdir('tests/ipsec')
   subdir('tests/fuzz')
 endif

@@ -1,6 +1,7 @@
 """Flows to send, and what became of them."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 from palisade_lab.base import LabError
@@ -10,6 +11,7 @@ Verdict = Literal["esp", "clear", "dropped"]
 ICMP, TCP, UDP, ESP, ICMPV6 = 1, 6, 17, 50, 58
 
 
+@lru_cache(4096)
 def parse_service(service: str, ipv6: bool) -> tuple[int, int, int]:
     """Turn tcp/N, udp/N-M, icmp or ip/N into a protocol and its first and last port."""
     match service.replace("-", "/").split("/"):
