@@ -157,4 +157,13 @@ def test_a_removed_gateway_keeps_enforcing_and_is_taken_over_without_a_change(
     assert palisade.status() == {}
     assert site.verdict(LAN, FAR, "tcp/81") == "dropped"
     palisade.enrol(paris)
+    refusal = palisade.apply([WEB], status=1, options=["--trial"])["paris"]["error"]
+    assert "it enforces a policy already" in refusal
+    assert site.verdict(LAN, FAR, "tcp/81") == "dropped"
     assert palisade.apply([WEB])["paris"]["rows"] == 0
+
+    palisade("gateway", "release", "paris")
+    palisade.apply([WEB], options=["--trial"])
+    palisade("gateway", "remove", "paris")
+    palisade.enrol(paris)
+    assert palisade.apply([WEB], options=["--trial"])["paris"]["trial"]

@@ -65,6 +65,16 @@ class RuleRows:
         return spare or name
 
 
+def is_on_trial(held: Graph) -> bool:
+    """Whether the rows end as `Rules.finish` ends a trial. A rule's description could be copied."""
+    names = (Pool(half).name((version, (NO_MATCH,))) for half in (0, 1) for version in (0, 1))
+    last = (held.rows[key] for name in names if (key := Key(RULES, (name,))) in held.live)
+    return any(
+        (row.get("spdRuleDefDescription"), row.get("spdRuleDefAction")) == (NO_MATCH, ACCEPT[True])
+        for row in last
+    )
+
+
 class Rules:
     """A gateway's order. Where they can, both directions get the same filters, so that one walk
     can answer both.

@@ -37,5 +37,5 @@ class Options:
         return min(_ANSWER_SECONDS, self.confirm_timeout / 4)
 
     def tries(self, gateway: Enrolled) -> bool:
-        """A trial must not open a gateway that enforces a revision."""
+        """As far as the store knows. The planner refuses one that turns out to enforce a policy."""
         return self.trial and (gateway.info.revision is None or gateway.info.trial)

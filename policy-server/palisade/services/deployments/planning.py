@@ -10,6 +10,7 @@ from sqlalchemy.exc import IntegrityError
 from palisade import analysis, push
 from palisade.analysis.results import VerdictDiff
 from palisade.compiler import Program, Renewal, check_interfaces, compile_gateway, likeness
+from palisade.compiler.rules import is_on_trial
 from palisade.errors import InvalidError, PolicyError, Problem, quote, suggest
 from palisade.graph import Graph
 from palisade.policy.model import PolicyFile
@@ -117,9 +118,11 @@ class Planner:
             if case and len(self._precedents) < _PRECEDENTS:
                 self._precedents[case] = work.plan, change, tied
 
-        if trial and change.unbound:
+        held = work.plan.held
+        if trial and (change.unbound or (changes.is_bound(held.rows) and not is_on_trial(held))):
+            whose = "a script's policy" if change.unbound else "a policy already"
             raise GatewayError(
-                "it enforces a script's policy, and a trial would pass what that drops.\n"
+                f"it enforces {whose}, and a trial would pass what that drops.\n"
                 "Apply without --trial, or run `palisade gateway release` first."
             )
         change = replace(
