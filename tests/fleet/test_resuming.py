@@ -72,19 +72,27 @@ def test_a_server_that_is_killed_resumes(palisade, fleet, step, timers):
     assert_finished(palisade, fleet, BOTH)
 
 
-def test_a_server_that_dies_after_a_failed_check_does_not_go_on(palisade, fleet, monkeypatch):
+@pytest.mark.parametrize("fate", ["reverted", "failed"])
+def test_a_server_that_dies_after_a_canary_failed_does_not_go_on(
+    palisade, fleet, monkeypatch, fate
+):
     def end_or_die(conductor, name, phase, error=None):
         end(conductor, name, phase, error)
         conductor._journal.flush()
         raise DatabaseError("the server dies here")
 
     palisade.apply([OLD], BOTH)
-    fleet.cut_off_by_switch("oslo")
-    end = Conductor._end
+    policies = {"main": {"gateways": list(BOTH), "rules": [NEW]}}
+    if fate == "reverted":
+        fleet.cut_off_by_switch("oslo")
+    else:
+        policies["own"] = {"gateways": ["oslo"], "rules": [rule("in", in_interface="absent")]}
+    file, end = palisade.file([], BOTH, policies=policies), Conductor._end
     with monkeypatch.context() as patch:
         patch.setattr(Conductor, "_end", end_or_die)
-        palisade("apply", "-y", "--canary=oslo", palisade.file([NEW], BOTH), status=1)
-    assert fleet.progress() == {"oslo": "reverted", "paris": "staged"}
+        palisade("apply", "-y", "--canary=oslo", file, status=1)
+    assert fleet.progress()["oslo"] == fate
+    assert fleet.progress()["paris"] in ("waiting", "staged")
     fleet.services.reconciler().resume()
     assert (fleet.progress()["paris"], fleet.passes("paris", 81)) == ("halted", False)
 

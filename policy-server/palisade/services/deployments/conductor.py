@@ -41,13 +41,15 @@ class Conductor:
         # A later pass, which catches gateways up or mends them, halts only an untried revision.
         catches_up = any(journal.gateways[name].phase in POSTPONED for name in due)
         self._may_halt = journal.is_first_pass or (catches_up and not self._switched())
-        self._culprits: list[str] = []  # those that failed their check
+        self._culprits: list[str] = []  # those that failed their check, or as canaries
         self._cohorts = Cohorts(journal.gateways)
-        for name in sorted(journal.gateways.keys() - due):
-            phase = journal.gateways[name].phase
+        settled = {name: journal.gateways[name].phase for name in journal.gateways.keys() - due}
+        for name, phase in sorted(settled.items()):
             self._cohorts.settle(name, _STANDINGS.get(phase, Standing.ABSENT))
             if phase is Phase.REVERTED:
                 self._culprits.append(name)
+        canaries = set(self._options.canaries).difference(due)
+        self._culprits += (name for name in canaries if settled.get(name) is not Phase.DONE)
 
     async def run(self, take: Take) -> None:
         self._take = take
