@@ -73,6 +73,9 @@ def test_a_trial_counts_and_logs_what_it_would_drop_and_never_opens_a_guarded_ga
     eventually(lambda: re.search(f"{row}.* port 23", fleet.net["paris"].agent.log()), "its log")
 
     assert fleet.services.redeploy().gateways[0].trial
+    palisade.apply([*rules[:-1], NEW], BOTH, options=["--trial"])
+    palisade("rollback", "--yes")
+    assert (fleet.passes("paris", 23), fleet.passes("oslo", 81)) == (True, False)
     assert "Would end its trial" in palisade("plan", palisade.file(rules, BOTH)).stdout
     palisade.apply(rules, BOTH)
     assert [fleet.passes("paris", port) for port in (23, 80, 81)] == [False, True, False]

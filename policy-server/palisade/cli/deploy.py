@@ -79,11 +79,12 @@ def apply(file: Path, **choices: Any) -> None:
 @click.argument("revision", type=int, required=False)
 @_deployment_options
 def rollback(revision: int | None, message: str, **choices: Any) -> None:
-    """Deploy an earlier revision, by default the one before the latest."""
+    """Deploy an earlier revision, by default the one before the latest. A trial goes on."""
     from palisade.services.deployments.service import rollback_message
 
     with open_services() as services:
         revision, policy = services.rollback_target(revision)
+        choices["trial"] |= any(gateway.trial for gateway in services.gateways())
         question = f"Roll back to revision {revision}?"
         _deploy(services, policy, question, message or rollback_message(revision), **choices)
 

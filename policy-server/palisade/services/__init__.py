@@ -21,7 +21,7 @@ from palisade.services import gateways, keys, revisions, status, tunnels
 from palisade.services.audit import Audit
 from palisade.services.deployments.options import Options
 from palisade.services.deployments.planning import Planner, Progress
-from palisade.services.deployments.service import DEFAULTS, Deployments, quietly, rollback_message
+from palisade.services.deployments.service import DEFAULTS, Deployments, quietly
 from palisade.services.location import Location
 from palisade.services.reports import (
     DeploymentReport,
@@ -181,20 +181,6 @@ class Services:
     def rollback_target(self, number: int | None = None) -> tuple[int, PolicyFile]:
         """That revision, or by default the one before the latest."""
         return self.deployments.rollback_target(number)
-
-    def rollback(
-        self,
-        number: int | None = None,
-        progress: Progress = quietly,
-        *,
-        message: str = "",
-        options: Options = DEFAULTS,
-        based_on: int | None = None,
-    ) -> DeploymentReport:
-        """Apply an earlier revision's text, as a new revision."""
-        number, file = self.rollback_target(number)
-        message = message or rollback_message(number)
-        return self.apply(file, progress, message=message, options=options, based_on=based_on)
 
     def redeploy(self, progress: Progress = quietly) -> DeploymentReport:
         """Deploy the latest revision again, as after a change of keys. A trial stays one."""
