@@ -28,6 +28,7 @@ class DeployedRule(NamedTuple):
 class DeployedTunnel(NamedTuple):
     peer: str
     protection: str
+    negotiated: bool = True  # or else its SAs are static
 
 
 class DeployedDefence(NamedTuple):
@@ -41,3 +42,7 @@ class Manifest:
     rules: list[DeployedRule] = field(default_factory=list)
     tunnels: dict[str, DeployedTunnel] = field(default_factory=dict)  # by the action's name
     defences: list[DeployedDefence] = field(default_factory=list)
+
+    @property
+    def needs_ike(self) -> bool:
+        return any(tunnel.negotiated for tunnel in self.tunnels.values())

@@ -3,13 +3,16 @@
 import json
 import subprocess
 import time
+from contextlib import closing
 
 import pytest
 
+from palisade.services import Services, doctor
 from palisade_lab import eventually
 from palisade_lab.gateway import SNMPD_CONF
 
-from .support import COMMAND
+from ..server.support import compile_, policy, rule
+from .support import COMMAND, PARIS
 
 OURS, SPD = ".1.3.6.1.4.1.8072.9999.4807", ".1.3.6.1.2.1.153"
 
@@ -53,6 +56,20 @@ def test_the_host_is_examined_and_left_as_it_was(palisade, paris, monkeypatch):
     real = time.time
     monkeypatch.setattr("time.time", lambda: real() + 4000)
     assert "s behind this server's" in failures(palisade)["clock"]
+
+
+def test_only_a_negotiated_tunnel_needs_charon(palisade, paris):
+    rules = [rule("db", "protect", "paris", "partner")]
+    peers = {"partner": {"address": "192.0.2.9", "networks": ["10.9.0.0/24"]}}
+    static = {"peers": peers, "protections": {"strong": {"auth": "static", "esp": "aes256-sha256"}}}
+    assert "IKE daemon" not in palisade("plan", palisade.file(rules, **static)).stderr
+    manifest = compile_(policy(rules, PARIS, **static), "paris").manifest
+    with closing(Services.open(palisade.environ)) as services:  # this kernel may have no ESP
+        checks = doctor.examine(services.store.gateways()["paris"], manifest).checks
+    assert [check.health for check in checks if check.subject == "charon"] == ["warning"]
+
+    assert "IKE daemon" in palisade.apply(rules, peers=peers)["paris"]["warning"]
+    assert "no tunnel can be negotiated" in failures(palisade)["charon"]
 
 
 def test_each_layer_that_fails_is_named(palisade, paris):

@@ -60,7 +60,7 @@ def _agent(agent: AgentStatus) -> Iterator[str]:
         yield "No group is bound, so all traffic passes."
     if not agent.managers_restricted:
         yield "SNMP from any address is exempt from the policy, since the agent has no --manager."
-    if agent.tunnels and not agent.ike_daemon:
+    if not agent.ike_daemon and any(tunnel.kind == "negotiated" for tunnel in agent.tunnels):
         yield "The IKE daemon is absent."
     for tunnel in agent.tunnels:
         yield from _tunnel(tunnel)

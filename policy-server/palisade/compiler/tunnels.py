@@ -46,7 +46,8 @@ def put_tunnels(
             _selectors(pool, name, "remote", tunnel.remote_selectors)
         if not _NEED_NO_OPT_IN.issuperset(protection.weaknesses):
             pool.rows[WEAK_ALGORITHMS] = {WEAK_ALGORITHMS.table: "true"}
-        deployed[name] = DeployedTunnel(remote.name, protection.name)
+        negotiated = protection.auth is not Auth.STATIC
+        deployed[name] = DeployedTunnel(remote.name, protection.name, negotiated)
     return deployed
 
 

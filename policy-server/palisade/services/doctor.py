@@ -102,7 +102,7 @@ async def _checks(agent: Agent, deployed: Manifest) -> AsyncIterator[Check]:
     )
     if head.fault:
         yield Check("policy", Health.FAILED, head.fault, "See the agent's log.")
-    for check in _of_the_host(facts, head.ike_daemon, has_esp, bool(deployed.tunnels)):
+    for check in _of_the_host(facts, head.ike_daemon, has_esp, deployed):
         yield check
     if "palisadeClock" in facts:
         yield _of_the_clock(facts["palisadeClock"], before, after)
@@ -116,17 +116,16 @@ async def _refusal(session: Session, name: str) -> str | None:
 
 
 def _of_the_host(
-    facts: dict[str, Any], has_charon: bool, has_esp: bool, has_tunnels: bool
+    facts: dict[str, Any], has_charon: bool, has_esp: bool, deployed: Manifest
 ) -> Iterator[Check]:
     def check(subject: str, holds: bool, good: str, bad: Health, cause: str, mend: str) -> Check:
         return Check(subject, Health.OK, good) if holds else Check(subject, bad, cause, mend)
 
-    for_tunnels = Health.FAILED if has_tunnels else Health.WARNING
     yield check(
         "charon",
         has_charon,
         "it answers on its VICI socket.",
-        for_tunnels,
+        Health.FAILED if deployed.needs_ike else Health.WARNING,
         "it is absent, so no tunnel can be negotiated.",
         "Start strongSwan with its vici plugin, and check the agent's --vici.",
     )
@@ -134,7 +133,7 @@ def _of_the_host(
         "kernel",
         has_esp,
         f"it has {facts['palisadeBackend']} and ESP.",
-        for_tunnels,
+        Health.FAILED if deployed.tunnels else Health.WARNING,
         f"it has {facts['palisadeBackend']}, but no ESP, so protected traffic is dropped.",
         "Load the modules xfrm_user, esp4 and esp6, or boot a kernel that has them.",
     )

@@ -32,7 +32,7 @@ def describe(name: str, plan: Plan, deployed: Manifest, ties: Sequence[Tie]) -> 
 
 
 def warning(head: Head, manifest: Manifest) -> str | None:
-    if manifest.tunnels and not head.ike_daemon:
+    if manifest.needs_ike and not head.ike_daemon:
         return "its IKE daemon is absent, so protected traffic is dropped.\nStart strongSwan there."
     if head.unconfirmed is None:
         return "its agent has no confirm timer, so it cannot go back.\nUpgrade the agent."
