@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from palisade.services import Options
+from palisade.services import Options, Services
 from palisade.services.deployments.conductor import Conductor
 from palisade.services.deployments.steps import Result, Step, Steps
 from palisade_db import DatabaseError
@@ -106,12 +106,26 @@ def test_a_revision_that_is_started_twice_is_deployed_twice(palisade, fleet):
     assert palisade.status()["paris"]["state"] == "in sync"
 
 
-def test_a_rollback_stops_the_deployment_that_it_undoes(palisade, fleet):
+@pytest.mark.parametrize("conductor", ["itself", "another"])
+def test_a_rollback_stops_the_deployment_that_it_undoes(palisade, fleet, monkeypatch, conductor):
+    def after_another(services):
+        """As if the command were killed here, or a reconciler got the lock first."""
+        with exclusive(services):
+            services.deployments.resume()
+        assert fleet.progress() == dict.fromkeys(FOUR, "done")
+        return exclusive(services)
+
+    exclusive = Services.exclusive
     palisade.apply([OLD], FOUR)
     deployments = fleet.services.deployments
     number = deployments.start(policy([NEW], FOUR), options=Options(canaries=("oslo",), soak=60))
     eventually(lambda: fleet.timer("oslo") == "pending", "the canary soaks")
-    palisade("rollback", "--yes")
+    for mistake in "--canary=pariss", f"--message={'x' * 1001}":
+        palisade("rollback", "--yes", mistake, status=1)
+        assert deployments.get(number).state == "running"
+    if conductor == "another":
+        monkeypatch.setattr(Services, "exclusive", after_another)
+    assert "Revision 3 is enforced on 4 of 4" in palisade("rollback", "--yes").stdout
     stopped = deployments.get(number)
     assert stopped.state == "superseded"
     ends = {each.name: each.phase for each in stopped.gateways}

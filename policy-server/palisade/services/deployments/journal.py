@@ -70,11 +70,10 @@ def _mark_pending(session: Session, run: int, revision: int) -> None:
     session.execute(covered.values(pending_revision=revision))
 
 
-def call_off(database: Database) -> None:
+def call_off(session: Session) -> None:
     """Have whoever conducts a deployment stop."""
     running = update(Run).filter_by(state=DeploymentState.RUNNING)
-    with database.transaction() as session:
-        session.execute(running.values(state=DeploymentState.SUPERSEDED))
+    session.execute(running.values(state=DeploymentState.SUPERSEDED))
 
 
 def cancel_errands(database: Database) -> None:

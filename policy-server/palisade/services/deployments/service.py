@@ -23,6 +23,7 @@ from palisade.services.reports import (
     DeploymentState,
     DeploymentStatus,
     GatewayChange,
+    GatewayProgress,
     Phase,
 )
 from palisade.services.store import Store
@@ -62,11 +63,14 @@ class Deployments:
         options: Options,
         based_on: int | None,
     ) -> DeploymentReport:
-        self._make_way(file, options, based_on)
+        database = self.store.database
+        running = journal.latest_state(database) == DeploymentState.RUNNING
+        if running and revisions.is_earlier(database, file.source):
+            return self._overtake(Planner(self.store, file, options), progress, message, based_on)
         with self.exclusive():
             planner = Planner(self.store, file, options)
             warnings = planner.vet()
-            entry = journal.get(self.store.database, self._submit(planner, message, based_on))
+            entry = journal.get(database, self._submit(planner, message, based_on))
             changes = self._conduct(entry, planner, list(planner.gateways), progress)
         return DeploymentReport(entry.status.revision, changes, warnings)
 
@@ -99,7 +103,6 @@ class Deployments:
         """Store a revision, and return its deployment's number without waiting for a gateway."""
         planner = Planner(self.store, file, options)
         planner.vet()
-        self._make_way(file, options, based_on)
         number = self._submit(planner, message, based_on)
         threading.Thread(target=self._resume_or_log, name="deployment", daemon=True).start()
         return number
@@ -130,24 +133,29 @@ class Deployments:
         """Go on with the latest deployment where it is unfinished, and at gateways that have
         `returned`. The caller holds the lock that keeps other changes out."""
         for entry in journal.recent(self.store.database, 1):
-            if entry.status.state is DeploymentState.SUPERSEDED:  # called off
-                return
-            due = entry.names(*UNDER_WAY)
-            if due:
-                due += entry.names(*POSTPONED)
-            elif back := [name for name in entry.names(*POSTPONED) if name in returned]:
-                due = list(dict.fromkeys(back + entry.names(Phase.HELD)))
-            elif entry.status.state is not DeploymentState.RUNNING:
-                return
-            try:
-                file = revisions.policy(self.store.database, entry.status.revision)
-                planner = Planner(self.store, file, entry.options)
-            except PalisadeError as error:  # a gateway was removed meanwhile, say
-                self._give_up(entry, due, str(error))
-                return
-            released = [name for name in due if planner.gateways[name].pending_revision is None]
-            due = [name for name in due if name not in released]
-            self._conduct(entry, planner, due, quietly, released)
+            self._take_up(entry, returned, quietly)
+
+    def _take_up(
+        self, entry: Entry, returned: Sequence[str], progress: Progress
+    ) -> tuple[GatewayChange, ...]:
+        if entry.status.state is DeploymentState.SUPERSEDED:
+            return ()
+        due = entry.names(*UNDER_WAY)
+        if due:
+            due += entry.names(*POSTPONED)
+        elif back := [name for name in entry.names(*POSTPONED) if name in returned]:
+            due = list(dict.fromkeys(back + entry.names(Phase.HELD)))
+        elif entry.status.state is not DeploymentState.RUNNING:
+            return ()
+        try:
+            file = revisions.policy(self.store.database, entry.status.revision)
+            planner = Planner(self.store, file, entry.options)
+        except PalisadeError as error:  # a gateway was removed meanwhile, say
+            self._give_up(entry, due, str(error))
+            return ()
+        released = [name for name in due if planner.gateways[name].pending_revision is None]
+        due = [name for name in due if name not in released]
+        return self._conduct(entry, planner, due, progress, released)
 
     def _resume_or_log(self) -> None:
         try:
@@ -156,16 +164,21 @@ class Deployments:
         except (PalisadeError, DatabaseError) as error:
             log.error("the deployment stopped, and will be resumed: %s", error)
 
-    def _make_way(self, file: PolicyFile, options: Options, based_on: int | None) -> None:
-        """A rollback must not wait while the revision that it undoes reaches every gateway."""
-        database = self.store.database
-        if (
-            journal.latest_state(database) == DeploymentState.RUNNING
-            and based_on in (None, revisions.latest(database))
-            and revisions.is_earlier(database, file.source)
-        ):
-            Planner(self.store, file, options).vet()
-            journal.call_off(database)
+    def _overtake(
+        self, planner: Planner, progress: Progress, message: str, based_on: int | None
+    ) -> DeploymentReport:
+        """A rollback must not wait while the revision that it undoes reaches every gateway.
+
+        It is stored before the lock is free, so another process may be the one to conduct it.
+        """
+        warnings, number = planner.vet(), self._submit(planner, message, based_on)
+        with self.exclusive():
+            (latest,) = journal.recent(self.store.database, 1)
+            own = self._take_up(latest, (), progress) if latest.status.id == number else ()
+            status = self.get(number)
+        changes = {each.name: _outcome(each) for each in status.gateways}
+        changes |= {change.name: change for change in own}
+        return DeploymentReport(status.revision, tuple(changes.values()), warnings)
 
     def _submit(self, planner: Planner, message: str, based_on: int | None) -> int:
         for name in planner.options.canaries:
@@ -173,11 +186,16 @@ class Deployments:
                 mend = suggest(name, planner.gateways, "Name a gateway that a policy covers.")
                 raise PalisadeError(f"the canary {quote(name)} is not in this deployment.\n{mend}")
         database, actor = self.store.database, self.audit.actor
-        with database.lock("revision"), database.transaction() as session:
-            revision = revisions.store(session, planner.file.source, actor, message, based_on)
-            self.audit.record("deployment start", f"revision {revision}", message, within=session)
-            gateways = planner.gateways.values()
-            return journal.begin(session, revision, actor, planner.options, gateways)
+        source, gateways = planner.file.source, planner.gateways.values()
+        with database.lock("revision"):
+            rolls_back = revisions.is_earlier(database, source)
+            with database.transaction() as session:
+                revision = revisions.store(session, source, actor, message, based_on)
+                subject = f"revision {revision}"
+                self.audit.record("deployment start", subject, message, within=session)
+                if rolls_back:
+                    journal.call_off(session)
+                return journal.begin(session, revision, actor, planner.options, gateways)
 
     def _conduct(
         self,
@@ -222,6 +240,13 @@ class Deployments:
             state = book.close(session)
             subject = f"revision {entry.status.revision}"
             self.audit.record("deployment end", subject, f"{state}: {detail}", within=session)
+
+
+def _outcome(gateway: GatewayProgress) -> GatewayChange:
+    error = None if gateway.phase is Phase.DONE else gateway.detail
+    if gateway.phase in UNDER_WAY:
+        error = "a later deployment took this one's place.\nSee `palisade deployment`."
+    return GatewayChange(gateway.name, error, rows=gateway.rows, phase=gateway.phase)
 
 
 def rollback_message(number: int) -> str:
