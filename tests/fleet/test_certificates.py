@@ -11,6 +11,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.serialization import Encoding, pkcs7
 
 from palisade.policy import reader
+from palisade.rows import Secret
 from palisade.services import Services
 from palisade.services.certificates import authority, records
 from palisade_db import models
@@ -60,6 +61,12 @@ def crls(gateway):
     return list(gateway.snmp.walk("palisadeCmcCredentialName").values())
 
 
+def age(services, holder):
+    with services.database.transaction() as session:
+        aging = {"valid_from": now() - authority.LIFETIME, "expires_at": now() + timedelta(days=99)}
+        session.query(Certificate).filter_by(holder=holder).update(aging)
+
+
 def certify(request, issuer, name=None, until=DAY):
     draft = x509.CertificateBuilder(
         issuer.certificate.subject,
@@ -89,9 +96,7 @@ def test_a_deployment_issues_and_the_reconciler_renews(palisade, net, services):
     services.reconciler().tend()
     assert held(paris) == first
 
-    with services.database.transaction() as session:
-        aging = {"valid_from": now() - authority.LIFETIME, "expires_at": now() + timedelta(days=99)}
-        session.query(Certificate).filter_by(holder="paris").update(aging)
+    age(services, "paris")
     assert services.keys.certificates.in_use()["paris"].validity == "expiring"
     services.reconciler().tend()
     second = held(paris)
@@ -123,9 +128,7 @@ def test_a_gateway_that_was_left_behind_gets_a_certificate_and_no_more(palisade,
     options = {"protections": SIGNED, "status": 1, "options": ["--canary=oslo"]}
     assert palisade.apply([*RULES, rule("rest")], BOTH, **options)["paris"]["phase"] == "halted"
     net["oslo"].agent.start()
-    with services.database.transaction() as session:
-        aging = {"valid_from": now() - authority.LIFETIME, "expires_at": now() + timedelta(days=99)}
-        session.query(Certificate).filter_by(holder="paris").update(aging)
+    age(services, "paris")
 
     services.reconciler().tend()
     second = held(net["paris"])
@@ -168,6 +171,42 @@ def test_a_revocation_reaches_the_others_while_its_gateway_is_dead(palisade, net
     assert services.keys.certificates.in_use()["paris"].validity == "valid"
     assert oslo.snmp.table("ipsaCredentialTable") == {}
     assert "Did you mean" in palisade("certificate", "revoke", "pariss", status=1).stderr
+
+
+def test_keys_are_deployed_around_a_removed_gateway_and_to_it_once_it_is_back(
+    palisade, net, services
+):
+    def shared_keys(name):
+        (gateway,) = services.store.named([name])
+        rows = services.store.recall_rows(gateway, gateway.deployed_digest).values()
+        return {value for row in rows for value in row.values() if isinstance(value, Secret)}
+
+    rules = [rule("web", "protect", "paris", "oslo", "tcp/80") | {"with": "light"}, *RULES]
+    palisade.apply(rules, BOTH, protections=SIGNED | {"light": {"esp": "aes128gcm16"}})
+    first = shared_keys("oslo")
+    assert len(first) == 1
+    palisade("gateway", "remove", "paris")
+    assert "enforced on 1 of 1" in palisade("certificate", "revoke", "paris").stdout
+    assert (len(crls(net["oslo"])), shared_keys("oslo")) == (1, first)
+
+    def renew_by_itself():
+        before = held(net["oslo"])
+        age(services, "oslo")
+        services.reconciler().tend()
+        assert (held(net["oslo"]) != before, shared_keys("oslo")) == (True, first)
+
+    renew_by_itself()
+    palisade.enrol(net["paris"])
+    renew_by_itself()
+    assert "enforced on 2 of 2" in palisade("certificate", "renew", "oslo").stdout
+    second = shared_keys("oslo")
+    assert shared_keys("paris") == second != first
+
+    palisade("gateway", "remove", "paris")
+    rotation = palisade("key", "rotate", "oslo")
+    assert "Rotated 1 key." in rotation.stdout
+    assert 'changes without "paris"' in rotation.stderr
+    assert shared_keys("oslo").isdisjoint(first | second)
 
 
 def test_an_outside_ca_certifies_a_key_that_stays_on_the_gateway(palisade, net, tmp_path):
@@ -214,6 +253,10 @@ def test_an_outside_ca_certifies_a_key_that_stays_on_the_gateway(palisade, net, 
     give(BRANCH.crl(answer), "ca", "import-crl")
     assert len(crls(oslo)) == 1
     assert [each["validity"] for each in listed(palisade)] == ["valid", "revoked"]
+
+    palisade("gateway", "remove", "paris")
+    palisade("certificate", "renew", "oslo")
+    assert len(oslo.snmp.table("ipiaIpsecCredMngServiceTable")) == 2
 
 
 def test_only_an_external_peers_keys_are_revealed_and_that_is_recorded(

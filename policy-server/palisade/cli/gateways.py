@@ -64,7 +64,7 @@ def gateway_release(name: str) -> None:
 @gateway.command("remove")
 @gateway_argument
 def gateway_remove(name: str) -> None:
-    """Forget a gateway and its keys. It keeps enforcing, unless it was released."""
+    """Forget a gateway and its SNMP keys. It keeps enforcing, unless it was released."""
     with open_services() as services:
         info = services.remove_gateway(name)
     click.echo(f"Removed {name}.")

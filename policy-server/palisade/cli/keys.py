@@ -32,7 +32,7 @@ def deploy(services: AnyServices, later: bool) -> None:
     if later or not (report := services.redeploy(output.progress)).gateways:
         output.note("The next `palisade apply` deploys this.")
         return
-    deployment_output.deployment(report, as_json=False, warn=False)
+    deployment_output.deployment(report, as_json=False)
     if not report.ok:
         sys.exit(1)
 

@@ -149,6 +149,7 @@ class Services:
         """Forget the gateway, without touching it."""
         with self.exclusive():
             (gateway,) = self.store.named([name])
+            keys.leave_to_far_ends(self.store, gateway)
             self.store.remove_gateway(gateway)
             self.audit.record("gateway remove", name)
             return gateway.info

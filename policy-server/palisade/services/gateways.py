@@ -2,15 +2,16 @@
 
 import asyncio
 import re
+from contextlib import suppress
 
 from palisade import push
 from palisade.compiler import Program
-from palisade.errors import InvalidError, PalisadeError, listing, quote
+from palisade.errors import InvalidError, PalisadeError, PolicyError, listing, quote
 from palisade.graph import BINDING_TABLES
 from palisade.manifest import Manifest
 from palisade.policy.fields import check_host_name
-from palisade.rows import BINDINGS
-from palisade.services import fleet
+from palisade.rows import BINDINGS, OWN_NAME
+from palisade.services import fleet, revisions
 from palisade.services.store import Enrolled, Store
 from palisade.snmp.agent import Agent, next_serial
 from palisade.snmp.errors import GatewayError
@@ -57,10 +58,19 @@ def add(store: Store, name: str, endpoint: str, login: Login) -> None:
             "Choose another name, or run `palisade gateway remove` first."
         )
     try:
-        credentials = asyncio.run(_introduce(host, port, login, store))
+        credentials, is_bound = asyncio.run(_introduce(host, port, login, store))
     except GatewayError as error:
         raise PalisadeError(f"gateway {quote(name)}: {error}") from None
-    store.add_gateway(name, host, port, credentials)
+    store.add_gateway(name, host, port, credentials, _due(store, name) if is_bound else None)
+
+
+def _due(store: Store, name: str) -> int | None:
+    """The latest revision, if that covers the gateway: it was removed, and not released."""
+    number = revisions.latest(store.database)
+    with suppress(PolicyError):  # this version of Palisade would refuse it
+        if number and name in revisions.policy(store.database, number).covered:
+            return number
+    return None
 
 
 def release(store: Store, gateway: Enrolled, progress: push.Progress) -> None:
@@ -105,7 +115,8 @@ def check_login(login: Login) -> None:
             )
 
 
-async def _introduce(host: str, port: int, login: Login, store: Store) -> Credentials:
+async def _introduce(host: str, port: int, login: Login, store: Store) -> tuple[Credentials, bool]:
+    """Also tells whether the gateway enforces a policy of Palisade's."""
     async with Manager().session(host, port) as session:
         credentials = login.localize(await session.discover())
         for other in store.with_engine(credentials.engine_id):
@@ -117,4 +128,5 @@ async def _introduce(host: str, port: int, login: Login, store: Store) -> Creden
         session.sign_in(credentials)
         agent = Agent(session)
         await agent.commit((await agent.head()).serial, b"")  # proves that the user may write
-        return credentials
+        groups = (await agent.read_bindings()).values()
+        return credentials, any(OWN_NAME.fullmatch(str(group)) for group in groups)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
-from sqlalchemy import delete, or_, select, true
+from sqlalchemy import ColumnElement, delete, or_, select, true
 
 from palisade.compiler.static import StaticSa, static_sas
 from palisade.errors import PalisadeError, count, quote, suggest
@@ -14,7 +14,7 @@ from palisade.rows import Secret
 from palisade.services import revisions, snmp_keys
 from palisade.services.audit import Audit
 from palisade.services.certificates.service import Certificates
-from palisade.services.keys import Keys
+from palisade.services.keys import REMOVED, Keys
 from palisade.services.reports import KeyOutcome
 from palisade.services.store import Store
 from palisade_db import models
@@ -66,9 +66,15 @@ class KeyCare:
             ids = [gateway.id for gateway in self.store.named(gateways or ())]
             ends = TunnelKey.first_gateway_id, TunnelKey.second_gateway_id
             chosen = true() if gateways is None else or_(*(end.in_(ids) for end in ends))
+            kept: ColumnElement[bool] = PeerKey.peer.startswith(REMOVED)
+            if gateways is not None:
+                former = [REMOVED + name for name in gateways]
+                kept &= PeerKey.gateway_id.in_(ids) | PeerKey.peer.in_(former)
             with self.store.database.transaction() as session:
-                discarded = delete(TunnelKey).where(chosen).returning(TunnelKey.protection)
-                total = len(session.scalars(discarded).all())
+                total = 0
+                for table, which in (TunnelKey, chosen), (PeerKey, kept):
+                    discarded = delete(table).where(which).returning(table.protection)
+                    total += len(session.scalars(discarded).all())
                 subject = "all gateways" if gateways is None else ", ".join(gateways)
                 self.audit.record("key rotate", subject, count(total, "key"), within=session)
         return total
@@ -78,7 +84,9 @@ class KeyCare:
         with self.exclusive(), self.store.database.transaction() as session:
             discarded = delete(PeerKey).filter_by(peer=peer).returning(PeerKey.protection)
             if not (peer.isprintable() and (total := len(session.scalars(discarded).all()))):
-                known = session.scalars(select(PeerKey.peer))
+                known = session.scalars(
+                    select(PeerKey.peer).where(~PeerKey.peer.startswith(REMOVED))
+                )
                 mend = suggest(peer, known, "Apply a policy that has a tunnel to it.")
                 raise PalisadeError(f"no key was made for a peer named {quote(peer)}.\n{mend}")
             self.audit.record("key rotate", peer, count(total, "key"), within=session)

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 
-from sqlalchemy import select
+from sqlalchemy import delete, or_, select
 
 from palisade.compiler.certificates import Certified, Trust
 from palisade.errors import InvalidError, Problem, quote, suggest
@@ -19,6 +19,9 @@ from palisade_db.models.keys import Authority, Certificate, PeerKey, TunnelKey
 
 MAX_SECRET = 1024  # what one credential row holds
 MIN_STATIC_SECRET = 20
+REMOVED = " removed "
+"""Before the name of a removed gateway, as the peer of a key. No name begins with a space."""
+
 _GENERATED_SIZE = 32
 _UNMADE = b"what the deployment will make"  # in a plan, which makes nothing
 
@@ -35,20 +38,44 @@ def set_secret(store: Store, name: str, value: bytes) -> None:
         session.merge(models.Secret(name=name, sealed_value=sealed))
 
 
+def leave_to_far_ends(store: Store, gateway: Enrolled) -> None:
+    """Before a gateway is removed. It goes on using its tunnels' keys, so the other ends must."""
+    ends = TunnelKey.first_gateway_id, TunnelKey.second_gateway_id
+    with store.database.transaction() as session:
+        shared = session.scalars(select(TunnelKey).where(or_(*(end == gateway.id for end in ends))))
+        keys = shared.all()
+    left = []
+    for key in keys:
+        (far_end,) = {key.first_gateway_id, key.second_gateway_id} - {gateway.id}
+        kept = PeerKey(gateway_id=far_end, peer=REMOVED + gateway.name, protection=key.protection)
+        value = store.vault.unseal(key.sealed_value, _purpose(key))
+        kept.sealed_value = store.vault.seal(value, _purpose(kept))
+        left.append(kept)
+    with store.database.transaction() as session:
+        for kept in left:
+            session.merge(kept)
+
+
 class Keys:
     """The keyring of one plan or deployment. It generates keys as they are asked for."""
 
     def __init__(
-        self, store: Store, gateways: Mapping[str, Enrolled], peers: Collection[str] = ()
+        self,
+        store: Store,
+        gateways: Mapping[str, Enrolled],
+        peers: Collection[str] = (),
+        left_out: Collection[str] = (),
     ) -> None:
-        """`peers` are the external ones."""
+        """`peers` are the external ones. Gateways that are `left_out` cannot be given a new key."""
         self._store = store
         self._gateways = gateways
         self._peers = peers
+        self._left_out = left_out
         with store.database.transaction() as session:
             stored = *session.scalars(select(TunnelKey)), *session.scalars(select(PeerKey))
         self._generated = {_purpose(key): key.sealed_value for key in stored}
         self._unsaved: list[TunnelKey | PeerKey] = []
+        self._replaced: list[PeerKey] = []
 
     @cached_property
     def _named(self) -> dict[str, bytes]:
@@ -89,6 +116,8 @@ class Keys:
             key.sealed_value = vault.seal(fresh.hex().encode() if typed else fresh, purpose)
             self._generated[purpose] = key.sealed_value
             self._unsaved.append(key)
+            if isinstance(key, TunnelKey):
+                self._replaced += self._kept(one, other, protection.name)
         value = vault.unseal(self._generated[purpose], purpose)
         return Secret(vault.fingerprint(value), value)
 
@@ -102,6 +131,8 @@ class Keys:
         """An end that no outside CA has certified is of the built-in one."""
         gateway = None if end in self._peers else self._gateways.get(end)
         record = self._certificates.get(gateway.id) if gateway else None
+        if record is None and end in self._left_out:
+            record = self._former_certificates.get(end)
         authority = record.authority if record else self._built_in
         return Trust(authority.chain, authority.crl) if authority else Trust(_UNMADE)
 
@@ -125,7 +156,10 @@ class Keys:
         if self._unsaved:
             with self._store.database.transaction() as session:
                 session.add_all(self._unsaved)
-            self._unsaved = []
+                for key in self._replaced:
+                    place = {"gateway_id": key.gateway_id, "protection": key.protection}
+                    session.execute(delete(PeerKey).filter_by(peer=key.peer, **place))
+            self._unsaved, self._replaced = [], []
 
     @cached_property
     def _certificates(self) -> dict[int | None, Certificate]:
@@ -133,6 +167,13 @@ class Keys:
 
         with self._store.database.transaction() as session:
             return records.newest(session)
+
+    @cached_property
+    def _former_certificates(self) -> dict[str, Certificate]:
+        from palisade.services.certificates import records
+
+        with self._store.database.transaction() as session:
+            return records.of_removed(session)
 
     @cached_property
     def _built_in(self) -> Authority | None:
@@ -150,8 +191,24 @@ class Keys:
                 return PeerKey(
                     gateway_id=self._gateways[gateway].id, peer=peer, protection=protection
                 )
+            if peer not in self._gateways:
+                return self._to_removed(gateway, peer, protection)
         first, second = sorted((self._gateways[one].id, self._gateways[other].id))
-        return TunnelKey(first_gateway_id=first, second_gateway_id=second, protection=protection)
+        key = TunnelKey(first_gateway_id=first, second_gateway_id=second, protection=protection)
+        if _purpose(key) in self._generated or not (
+            one in self._left_out or other in self._left_out
+        ):
+            return key
+        return next(self._kept(one, other, protection), key)
+
+    def _kept(self, one: str, other: str, protection: str) -> Iterator[PeerKey]:
+        """The tunnel's key from before an end was removed, and added again."""
+        keys = self._to_removed(one, other, protection), self._to_removed(other, one, protection)
+        return (key for key in keys if _purpose(key) in self._generated)
+
+    def _to_removed(self, gateway: str, removed: str, protection: str) -> PeerKey:
+        own = self._gateways[gateway].id
+        return PeerKey(gateway_id=own, peer=REMOVED + removed, protection=protection)
 
 
 def _purpose(key: TunnelKey | PeerKey) -> str:

@@ -37,6 +37,11 @@ class Enrolled:
     def name(self) -> str:
         return self.info.name
 
+    @property
+    def is_managed(self) -> bool:
+        """It has a revision or is due one, as a released gateway is not."""
+        return bool(self.info.revision or self.pending_revision)
+
 
 class Store:
     def __init__(self, database: Database, vault: Vault) -> None:
@@ -80,7 +85,10 @@ class Store:
             mend = suggest(name, known, "`palisade gateway list` shows those that were added.")
             raise MissingError(f"no gateway is named {quote(name)}.", mend) from None
 
-    def add_gateway(self, name: str, host: str, port: int, credentials: Credentials) -> None:
+    def add_gateway(
+        self, name: str, host: str, port: int, credentials: Credentials, due: int | None = None
+    ) -> None:
+        """`due` is the revision that it is to get."""
         engine = credentials.engine_id.hex()
         gateway = models.Gateway(
             name=name,
@@ -92,6 +100,7 @@ class Store:
             priv_protocol=credentials.priv_protocol,
             sealed_auth_key=self.vault.seal(credentials.auth_key, f"auth key of {engine}"),
             sealed_priv_key=self.vault.seal(credentials.priv_key, f"priv key of {engine}"),
+            pending_revision=due,
         )
         with self.database.transaction() as session:
             session.add(gateway)

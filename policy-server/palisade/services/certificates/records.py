@@ -91,6 +91,12 @@ def newest(session: Session, gateway: Enrolled | None = None) -> dict[int | None
     return {record.gateway_id: record for record in session.scalars(query)}
 
 
+def of_removed(session: Session) -> dict[str, Certificate]:
+    """The last that each removed gateway had, by its name."""
+    query = select(Certificate).filter_by(gateway_id=None).where(Certificate.key_name.is_not(None))
+    return {record.holder: record for record in session.scalars(query.order_by(Certificate.id))}
+
+
 def of_peers(session: Session) -> Sequence[Certificate]:
     """Those that were signed for a key that no gateway made, and are still valid."""
     query = select(Certificate).filter_by(gateway_id=None, key_name=None, revoked_at=None)

@@ -1,8 +1,9 @@
 """What a plan means to its gateway, in the words of the policy file."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from palisade.differ import script_rows
+from palisade.errors import quote, some_of
 from palisade.manifest import DeployedRule, Manifest
 from palisade.policy.defences import KINDS
 from palisade.push import Plan
@@ -37,6 +38,16 @@ def warning(head: Head, manifest: Manifest) -> str | None:
     if head.unconfirmed is None:
         return "its agent has no confirm timer, so it cannot go back.\nUpgrade the agent."
     return None
+
+
+def one_sided(ties: Sequence[Tie], left_out: Collection[str]) -> str | None:
+    peers = sorted({quote(tie.peer) for tie in ties if tie.peer in left_out})
+    if not peers:
+        return None
+    return (
+        f"its tunnel changes without {some_of(peers)}, so traffic between them may be dropped.\n"
+        "Add the far end if it was removed, or take it out of the policy, and apply again."
+    )
 
 
 def is_bound(rows: Rows) -> bool:

@@ -1,6 +1,6 @@
 """Comparing a policy file with what the gateways hold."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -42,14 +42,21 @@ class Proposal:
 class Planner:
     """A policy file, found fit for this store's gateways."""
 
-    def __init__(self, store: Store, file: PolicyFile, options: Options) -> None:
+    def __init__(
+        self, store: Store, file: PolicyFile, options: Options, among: Collection[str] | None = None
+    ) -> None:
+        """A stored revision may be deployed `among` some gateways. The rest need not exist."""
         self.store, self.file, self.options = store, file, options
         self._enrolled = store.gateways()
-        self._keys = Keys(store, self._enrolled, file.peers)
-        problems = [*self._keys.missing(file), *_not_enrolled(file, self._enrolled)]
+        wanted = file.covered.keys() if among is None else self._enrolled.keys() & among
+        self._left_out = file.covered.keys() - wanted
+        self._keys = self._read_keys()
+        problems = list(self._keys.missing(file))
+        if among is None:
+            problems += _not_enrolled(file, self._enrolled)
         if problems:
             raise PolicyError([*problems, *analysis.blockers(file)])
-        self.gateways = {name: self._enrolled[name] for name in file.covered}
+        self.gateways = {name: self._enrolled[name] for name in file.covered if name in wanted}
         # Gateways that have the same rows and run the same rules are compiled once.
         self._precedents: dict[Hashable, tuple[push.Plan, GatewayChange, list[ties.Tie]]] = {}
 
@@ -128,12 +135,16 @@ class Planner:
         change = replace(
             change,
             name=gateway.name,
-            warning=changes.warning(head, work.plan.program.manifest)
+            warning=changes.one_sided(tied, self._left_out)
+            or changes.warning(head, work.plan.program.manifest)
             or boots_warning(gateway, agent),
             trial=trial,
             ends_trial=gateway.info.trial and not trial,
         )
         return Proposal(work, change, tied)
+
+    def _read_keys(self) -> Keys:
+        return Keys(self.store, self._enrolled, self.file.peers, self._left_out)
 
     @cached_property
     def _deployed(self) -> dict[tuple[int, bytes], bytes]:
@@ -162,7 +173,7 @@ class Planner:
             try:
                 self._keys.save()
             except IntegrityError:
-                self._keys = Keys(self.store, self._enrolled, self.file.peers)
+                self._keys = self._read_keys()
             else:
                 return program
         raise GatewayError("the keys of its tunnels cannot be stored.\nApply again.")

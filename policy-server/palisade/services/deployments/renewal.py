@@ -35,7 +35,8 @@ def renew(store: Store, revision: int, names: Collection[str]) -> None:
     """The caller holds the lock that keeps other changes out."""
     try:
         file = revisions.policy(store.database, revision)
-        planner = Planner(store, file, Options(trial=True))  # which only keeps a trial going
+        deployed = [each.name for each in store.infos() if each.revision]
+        planner = Planner(store, file, Options(trial=True), deployed)  # a trial only goes on
     except PolicyError as error:
         log.warning("the certificates of revision %d cannot be renewed: %s", revision, error)
         return

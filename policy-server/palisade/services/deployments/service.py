@@ -82,12 +82,8 @@ class Deployments:
         trial = any(entry.options.trial for entry in journal.recent(database, 1))
         file = revisions.policy(database, number)
         with self.exclusive():
-            planner = Planner(self.store, file, Options(trial=trial))
-            planner.gateways = {  # a released one stays so
-                name: gateway
-                for name, gateway in planner.gateways.items()
-                if gateway.info.revision or gateway.pending_revision
-            }
+            managed = [name for name, each in self.store.gateways().items() if each.is_managed]
+            planner = Planner(self.store, file, Options(trial=trial), managed)
             entry = journal.get(database, self._submit(planner, "", number))
             changes = self._conduct(entry, planner, list(planner.gateways), progress)
         return DeploymentReport(entry.status.revision, changes, ())
@@ -149,8 +145,8 @@ class Deployments:
             return ()
         try:
             file = revisions.policy(self.store.database, entry.status.revision)
-            planner = Planner(self.store, file, entry.options)
-        except PalisadeError as error:  # a gateway was removed meanwhile, say
+            planner = Planner(self.store, file, entry.options, entry.names(*Phase))
+        except PalisadeError as error:  # this version of Palisade refuses the file, say
             self._give_up(entry, due, str(error))
             return ()
         released = [name for name in due if planner.gateways[name].pending_revision is None]

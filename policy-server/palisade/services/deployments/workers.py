@@ -26,6 +26,7 @@ from palisade.services.deployments import journal, queue
 from palisade.services.deployments.conductor import Conductor
 from palisade.services.deployments.planning import Planner
 from palisade.services.deployments.steps import Order, Result, Step, Steps
+from palisade.services.reports import Phase
 from palisade.services.store import Store
 from palisade_db import DatabaseError
 from palisade_db.models.fleet import Errand
@@ -91,7 +92,7 @@ class Worker:
         if pass_ not in self._steps:
             entry = journal.get(self._store.database, deployment)
             file = revisions.policy(self._store.database, entry.status.revision)
-            planner = Planner(self._store, file, entry.options)
+            planner = Planner(self._store, file, entry.options, entry.names(*Phase))
             self.adopt(pass_, Steps(planner, lambda name, words: log.info("%s: %s", name, words)))
         return self._steps[pass_]
 
