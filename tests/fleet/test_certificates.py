@@ -121,7 +121,7 @@ def test_a_deployment_issues_and_the_reconciler_renews(palisade, net, services):
     assert (walked["script_rows"], walked["interrupted"]) == ([], [])
 
 
-def test_a_gateway_that_was_left_behind_gets_a_certificate_and_no_more(palisade, net, services):
+def test_a_gateway_that_was_left_behind_gets_certificates_and_no_more(palisade, net, services):
     apply(palisade)
     first = held(net["paris"])
     net["oslo"].agent.stop()
@@ -138,6 +138,11 @@ def test_a_gateway_that_was_left_behind_gets_a_certificate_and_no_more(palisade,
     assert net.verdict(LAN, FAR, "tcp/80") == "dropped"
     status = palisade.status()["paris"]
     assert (status["state"], status["gateway"]["revision"]) == ("behind", 1)
+
+    assert "keeps the revision that it has" in palisade("certificate", "revoke", "oslo").stdout
+    assert (len(crls(net["paris"])), net.verdict(LAN, FAR, "tcp/80")) == (1, "dropped")
+    assert [each.revision for each in services.gateways()] == [1, 1]
+    assert (services.redeploy().ok, net.verdict(LAN, FAR, "tcp/80")) == (True, "clear")
 
 
 def test_a_revocation_reaches_the_others_while_its_gateway_is_dead(palisade, net, services):

@@ -93,7 +93,11 @@ def test_a_server_that_dies_after_a_canary_failed_does_not_go_on(
         palisade("apply", "-y", "--canary=oslo", file, status=1)
     assert fleet.progress()["oslo"] == fate
     assert fleet.progress()["paris"] in ("waiting", "staged")
-    fleet.services.reconciler().resume()
+    if fate == "failed":
+        fleet.services.reconciler().resume()
+    else:  # nor does a key command, which finds it interrupted
+        fleet.reconnect("oslo")
+        assert fleet.services.deploy_keys().ok
     assert (fleet.progress()["paris"], fleet.passes("paris", 81)) == ("halted", False)
 
 

@@ -155,6 +155,11 @@ def test_a_halt_does_not_keep_one_end_of_a_tunnel_from_following(palisade, fleet
     assert fleet.progress() == expected | {"oslo": "done"}
     assert (fleet.timer("oslo"), fleet.passes("bern", 81)) == ("confirmed", False)
 
+    digest = fleet.net["paris"].snmp.get("palisadeDigest.0")
+    assert "takes a deployment to both ends" in palisade("key", "rotate", "--all", status=1).stderr
+    assert fleet.net["paris"].snmp.get("palisadeDigest.0") == digest
+    assert not fleet.passes("bern", 81)
+
 
 def test_a_halt_that_is_resumed_finishes_a_half_confirmed_tunnel(
     palisade, fleet, silence, monkeypatch

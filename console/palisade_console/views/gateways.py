@@ -8,11 +8,10 @@ from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import NotFound
 
 from palisade.errors import PalisadeError, count, quote
-from palisade.services import Services
 from palisade.services.access import Role
 from palisade.services.monitoring import Reading, Span
 from palisade.services.monitoring.meter import ALL_TUNNELS
-from palisade.services.reports import RuleStatus
+from palisade.services.reports import DeploymentReport, RuleStatus
 from palisade_console.context import console, services
 from palisade_console.drawings.chart import Chart, chart
 from palisade_console.guard import requires
@@ -74,7 +73,9 @@ def exemptions(name: str) -> ResponseReturnValue:
 @requires(Role.EDITOR)
 def deploy_again(name: str) -> ResponseReturnValue:
     acting, page = services(), url_for(".show", name=known(name).gateway.name)
-    console().tasks.start(page, "Deploying the latest revision…", lambda: redeploy(acting))
+    console().tasks.start(
+        page, "Deploying the latest revision…", lambda: deployed(acting.redeploy())
+    )
     return see_other(page)
 
 
@@ -113,9 +114,8 @@ def known(name: str) -> Reading:
     raise NotFound(f"No gateway is called {quote(name)}. It may have been removed.")
 
 
-def redeploy(acting: Services, done: str = "") -> str:
-    """For a task: what to say once the latest revision is deployed again, after `done`."""
-    report = acting.redeploy()
+def deployed(report: DeploymentReport, done: str = "") -> str:
+    """For a task: what to say of the deployment that followed `done`."""
     if failed := [change for change in report.gateways if change.error]:
         raise PalisadeError(
             f"{done} The deployment did not finish on {count(len(failed), 'gateway')}.\n"

@@ -14,7 +14,7 @@ from palisade_console.context import console, services
 from palisade_console.guard import requires
 from palisade_console.paging import paginate, search
 from palisade_console.responses import see_other
-from palisade_console.views.gateways import known, redeploy
+from palisade_console.views.gateways import deployed, known
 
 blueprint = Blueprint("keys", __name__, url_prefix="/keys")
 
@@ -42,7 +42,7 @@ def authority() -> ResponseReturnValue:
 def renew(name: str) -> ResponseReturnValue:
     def job(acting: Services) -> str:
         _check(acting.keys.certificates.renew([name]))
-        return redeploy(acting, f"Renewed the certificate of {name}.")
+        return deployed(acting.deploy_keys(), f"Renewed the certificate of {name}.")
 
     return _start(url_for(".index"), f"Renewing the certificate of {name}…", job)
 
@@ -54,7 +54,7 @@ def revoke(name: str) -> ResponseReturnValue:
 
     def job(acting: Services) -> str:
         acting.keys.certificates.revoke(name, serial)
-        return redeploy(acting, f"Revoked the certificate of {name}.")
+        return deployed(acting.deploy_keys(), f"Revoked the certificate of {name}.")
 
     return _start(url_for(".index"), f"Revoking certificate {serial[:40]}…", job)
 
@@ -128,7 +128,7 @@ def rotate_peer(name: str) -> ResponseReturnValue:
 def _rotate(page: str, discard: Callable[[Services], int], whose: str = "") -> ResponseReturnValue:
     def job(acting: Services) -> str:
         if total := discard(acting):
-            return redeploy(acting, f"Rotated {count(total, 'key')}{whose}.")
+            return deployed(acting.deploy_keys(), f"Rotated {count(total, 'key')}{whose}.")
         return "There is no generated key to rotate."
 
     return _start(page, f"Rotating the keys{whose}…", job)

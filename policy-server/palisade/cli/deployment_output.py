@@ -36,7 +36,7 @@ def deployment(report: DeploymentReport, *, as_json: bool, warn: bool = True) ->
 
 
 def _changes(report: DeploymentReport) -> Iterator[str]:
-    applied = report.revision is not None
+    applied = report.revision is not None or any(change.phase for change in report.gateways)
     for change in report.gateways:
         if change.error:
             yield f"{change.name}: {change.phase or 'failed'}"
@@ -50,7 +50,9 @@ def _changes(report: DeploymentReport) -> Iterator[str]:
     if report.verdicts and (report.verdicts.changes or any(c.rows for c in report.gateways)):
         yield ""
         yield from verdict_output.lines(report.verdicts)
-    if applied:
+    if applied and report.revision is None:
+        yield "The latest deployment was halted, so each gateway keeps the revision that it has."
+    elif applied:
         good = sum(change.error is None for change in report.gateways)
         total = count(len(report.gateways), "gateway")
         yield f"Revision {report.revision} is enforced on {good:,} of {total}."

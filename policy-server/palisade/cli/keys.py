@@ -29,7 +29,7 @@ _all_option = click.option("--all", "every", is_flag=True, help="Every gateway."
 
 def deploy(services: AnyServices, later: bool) -> None:
     """Carry a change of keys to the gateways, and exit with 1 unless all of them have it."""
-    if later or not (report := services.redeploy(output.progress)).gateways:
+    if later or not (report := services.deploy_keys(output.progress)).gateways:
         output.note("The next `palisade apply` deploys this.")
         return
     deployment_output.deployment(report, as_json=False)

@@ -90,8 +90,7 @@ class RemoteServices:
         body = _proposal(file, options) | {"message": message, "based_on": based_on}
         return decode(DeploymentReport, self.api.call("POST", "/apply", body, progress))
 
-    def redeploy(self, progress: Progress) -> DeploymentReport:
-        """The CLI does this after a change of keys, for which that scope is enough."""
+    def deploy_keys(self, progress: Progress) -> DeploymentReport:
         return decode(DeploymentReport, self.api.call("POST", "/keys/deploy", None, progress))
 
     def rollback_target(self, number: int | None) -> tuple[int, PolicyFile]:

@@ -184,8 +184,16 @@ class Services:
         return self.deployments.rollback_target(number)
 
     def redeploy(self, progress: Progress = quietly) -> DeploymentReport:
-        """Deploy the latest revision again, as after a change of keys. A trial stays one."""
-        return self.deployments.redeploy(progress)
+        """Deploy the latest revision again, even if it was halted. A trial stays one."""
+        with self.exclusive():
+            return self.deployments.redeploy(progress)
+
+    def deploy_keys(self, progress: Progress = quietly) -> DeploymentReport:
+        """Take changed keys and certificates to the gateways, but no revision that was halted."""
+        from palisade.services.deployments import key_delivery
+
+        with self.exclusive():
+            return key_delivery.deliver(self.deployments, progress)
 
     def reconciler(self) -> Reconciler:
         """While it is entered, it resumes deployments, catches gateways up and mends drift."""

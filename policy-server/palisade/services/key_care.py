@@ -43,7 +43,7 @@ class RevealedKey:
 
 @dataclass(frozen=True)
 class KeyCare:
-    """What changes a tunnel's keys or certificates is followed by `Services.redeploy`."""
+    """What changes a tunnel's keys or certificates is followed by `Services.deploy_keys`."""
 
     store: Store
     audit: Audit

@@ -201,7 +201,7 @@ class GatewayChange:
 
 @dataclass(frozen=True)
 class DeploymentReport:
-    revision: int | None  # None for a plan
+    revision: int | None  # None for a plan, or if each gateway kept its own
     gateways: tuple[GatewayChange, ...]
     warnings: tuple[Problem, ...]
     verdicts: VerdictDiff | None = None  # only in a plan

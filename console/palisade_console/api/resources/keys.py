@@ -128,8 +128,11 @@ def rotate_snmp_keys(services: Services, body: SnmpKeyRotation) -> KeyOutcomes:
 
 @resource.route("POST /keys/deploy", Scope.KEYS, waits=True)
 def deploy_keys(services: Services, progress: Progress) -> DeploymentReport:
-    """Take changed keys and certificates to the gateways, with the latest revision."""
-    return services.redeploy(progress)
+    """Take changed keys and certificates to the gateways, with the latest revision.
+
+    If that was halted, each gateway keeps its own, and `revision` is null.
+    """
+    return services.deploy_keys(progress)
 
 
 @resource.route("GET /certificates", Scope.KEYS)

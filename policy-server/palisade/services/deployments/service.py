@@ -75,17 +75,17 @@ class Deployments:
         return DeploymentReport(entry.status.revision, changes, warnings)
 
     def redeploy(self, progress: Progress) -> DeploymentReport:
+        """The caller holds the lock that keeps other changes out."""
         database = self.store.database
         number = revisions.latest(database)
         if not number:
             return DeploymentReport(None, (), ())
         trial = any(entry.options.trial for entry in journal.recent(database, 1))
+        managed = [name for name, each in self.store.gateways().items() if each.is_managed]
         file = revisions.policy(database, number)
-        with self.exclusive():
-            managed = [name for name, each in self.store.gateways().items() if each.is_managed]
-            planner = Planner(self.store, file, Options(trial=trial), managed)
-            entry = journal.get(database, self._submit(planner, "", number))
-            changes = self._conduct(entry, planner, list(planner.gateways), progress)
+        planner = Planner(self.store, file, Options(trial=trial), managed)
+        entry = journal.get(database, self._submit(planner, "", number))
+        changes = self._conduct(entry, planner, list(planner.gateways), progress)
         return DeploymentReport(entry.status.revision, changes, ())
 
     def start(
