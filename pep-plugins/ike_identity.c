@@ -192,6 +192,7 @@ static bool read_remote_claim(struct reading *reading, const struct row *peer, s
     }
     if (!read_claim(reading, type, peer, &ipsaPeerIdValue, claim))
         return false;
+    g_assert(claim->for_charon != NULL);
     widen_zeros(claim);
     if (tunnel->ike.pki == NULL && strlen(claim->for_charon) > OWNER_TEXT_MAX)
         return refuse(reading->fault, peer, &ipsaPeerIdValue,
