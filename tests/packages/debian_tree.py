@@ -37,7 +37,7 @@ trap 'find "$group" -depth -type d -delete' EXIT
 trap : TERM
 sh -c 'echo $$ >"$0/cgroup.procs" && exec "$@"' "$group" systemd-nspawn --quiet --register=no \\
     --keep-unit --link-journal=no --resolv-conf=off --timezone=off --console=pipe \\
-    --capability=CAP_NET_ADMIN --directory="$root" "$@" &
+    --capability=CAP_NET_ADMIN,CAP_BPF --system-call-filter=bpf --directory="$root" "$@" &
 echo $! >/run/nspawn.pid
 wait $!
 """

@@ -16,11 +16,17 @@ POLICY = """
 version: 1
 gateways:
   paris: {{address: 192.0.2.1, networks: [10.1.0.0/24]}}
+peers:
+  partner: {{address: 192.0.2.9, networks: [203.0.113.0/24]}}
+protections:
+  strong: {{}}
 policies:
   edge:
     gateways: [paris]
+    defences: {{normalize: {{lengths: true, clear_df: true}}}}
     rules:
-      - {{name: web, from: paris, service: tcp/{port}, action: accept}}
+      - {{name: secret, from: paris, to: partner, service: tcp/22, action: protect, with: strong}}
+      - {{name: web, from: paris, service: [tcp/22, tcp/{port}], action: accept}}
 """
 NETWORK_UNIT = """
 [Unit]
@@ -90,6 +96,7 @@ def test_the_package_from_installation_to_purge(debian, server, site, paris):
         deploy(server, 80)
         assert open_ports(site) == [80]
         assert '"ike_daemon": true' in server.run("palisade", "status", "--json")
+        eventually(lambda: "203.0.113.0/24" in system.run("swanctl --list-conns"), "a connection")
         name = system.run("snmptranslate -M /usr/share/palisade/mibs -m ALL -On -IR palisadeDigest")
         assert name.startswith(".1.3.6.1.4.1.8072.9999.4807.")
 
