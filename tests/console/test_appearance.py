@@ -12,7 +12,8 @@ from .scenes import MARKUP
 
 PAGES = [
     *("", "gateways", "gateways/oslo", "gateways/oslo/rules", "tunnels/hub/to-rome", "events"),
-    *("enrol", "keys/secrets", "users/admin", "tokens", "audit"),
+    *("enrol", "keys/secrets", "users/admin", "tokens", "audit", "tunnels", "users", "account"),
+    *("gateways/oslo/exemptions", "keys", "keys/peers", "missing"),
 ]
 
 

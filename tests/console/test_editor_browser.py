@@ -116,7 +116,8 @@ def test_axe_finds_no_serious_fault(browser, url, stranger, services, drafts):
     paths = (
         *("policy", "policy?policy=sites&edit=db", "objects/tests", "objects/networks/databases"),
         *("policy/source", "policy/import", "changes", "deployments", "deployments/1", "history"),
-        *("history/1/roll-back", "trace?test=1", "first-tunnel"),
+        *("history/1/roll-back", "trace?test=1", "first-tunnel", "history/1"),
+        "history/compare?old=1&new=2",
     )
     for number, path in enumerate(paths):
         browser.look(dark=number % 2 == 1, width=390 if number % 3 == 1 else 1280)

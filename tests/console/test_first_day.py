@@ -22,6 +22,7 @@ def await_deployment(browser, revision):
 
 def test_from_first_run_to_esp_on_the_wire_and_back(two_sites, server, browser):
     browser.get(server.url)
+    assert browser.serious_faults() == []
     browser.fill(token=server.token, name="ada", password=f"{PASSWORD}\n")
     browser.press("Enrol a gateway")
     for gateway, onward in zip(

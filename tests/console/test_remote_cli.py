@@ -42,6 +42,11 @@ def local(tmp_path, environment):
     return palisade
 
 
+def steady(printed):
+    """Without the counts of exempt packets, which asking for them moves."""
+    return re.sub(r'"exempt_packets": \[[^]]*', "", printed)
+
+
 def through(url, token, folder):
     palisade = Palisade(folder / "elsewhere")
     palisade.environ |= {"PALISADE_SERVER": url, "PALISADE_TOKEN": token}
@@ -78,7 +83,7 @@ def test_commands_say_and_do_the_same_as_on_the_server(local, remote, site, tmp_
 
     def same(line, status=0, stdin=""):
         here, there = (each(*line.split(), status=status, stdin=stdin) for each in (local, remote))
-        assert there.stdout == here.stdout, line
+        assert steady(there.stdout) == steady(here.stdout), line
         assert there.stderr == here.stderr, line
         return there
 
