@@ -170,7 +170,12 @@ def rank(name: str) -> int:
     return names.index(name) if name in names else len(names)
 
 
-def choose(only: Sequence[str], skip: Sequence[str], settings: Settings) -> list[Experiment]:
+def choose(
+    only: Sequence[str],
+    skip: Sequence[str],
+    settings: Settings,
+    say: Callable[[str], None] = lambda _: None,
+) -> list[Experiment]:
     """A name is an experiment's or a place's. With none, all are run in the lab; but on the user's
     hosts only the one that changes nothing."""
     known = [*(each.name for each in EXPERIMENTS), *map(str, Place)]
@@ -193,6 +198,8 @@ def choose(only: Sequence[str], skip: Sequence[str], settings: Settings) -> list
             chosen.append(each)
         elif each.name in only or (each.place in only and each.place is Place.REMOTE):
             raise BenchError(f"--only {each.name} needs --{each.needs}.")
+        elif each.place is not Place.REMOTE:
+            say(f"Leaving out {each.name}, which needs --{each.needs}.")
     if not chosen:
         raise BenchError("--skip leaves no experiment.\nSkip fewer.")
     return chosen

@@ -73,9 +73,11 @@ def test_a_classbench_set_gives_each_packet_its_verdict(tmp_path):
     (tmp_path / "tiny_10k").write_text(TINY_SET)
     output = tmp_path / "bench.json"
     options = ["--only", "classbench", "--classbench", str(tmp_path), "--backend", "iptables"]
-    run = CliRunner().invoke(main, [*options, "--rounds", "1", "--output", str(output)])
+    options += ["--only", "check", "--rounds", "1"]
+    run = CliRunner().invoke(main, [*options, "--output", str(output)])
     assert run.exit_code == 0, run.output
     assert "classbench.tiny_10k.ratio" in output.read_text()
+    assert "Check tiny_10k: 5 rules" in output.read_text()
 
 
 def test_first_match_of_a_classbench_set(tmp_path):

@@ -141,6 +141,13 @@ def test_wrong_arguments_are_explained(arguments, words):
     assert words in run.stderr
 
 
+def test_an_experiment_that_lacks_its_input_is_left_out_with_a_word():
+    said = []
+    chosen = experiments.choose(["server"], [], Settings(), said.append)
+    assert [each.name for each in chosen] == ["compile"]
+    assert said == ["Leaving out check, which needs --classbench."]
+
+
 def test_only_the_experiment_that_changes_nothing_runs_on_hosts_unasked():
     def chosen(**settings):
         return experiments.choose([], [], Settings(**settings))

@@ -10,9 +10,12 @@ from palisade_bench import (
     ciphers,
     filter_kinds,
     filters,
+    ike,
     pushing,
     remote,
+    sadb,
     scaling,
+    static_sa,
     suites,
     tables,
     testbed,
@@ -68,33 +71,53 @@ def test_a_filter_that_is_not_in_force_gives_no_figure(bench, monkeypatch):
         filters.measure(bench)
 
 
-def test_tunnels_are_measured_only_while_esp_carries_the_traffic(ipsec_lab):
+@pytest.fixture(scope="module")
+def ipsec_bench(ipsec_lab):
     with ExitStack() as resources:
-        bench = bench_in(ipsec_lab, resources, replace(TINY, ciphers=("null", "idea", "des-md5")))
-        bed = testbed.of(bench)
-        with pytest.raises(BenchError, match="should go as esp"):
-            bed.managed.confirm("esp")
+        yield bench_in(ipsec_lab, resources, replace(TINY, ciphers=("null", "idea", "des-md5")))
 
-        found = by_key(ciphers.measure(bench))
-        assert {key: each.absent[:7] for key, each in found.items()} == {
-            "ciphers.clear": "",
-            "ciphers.null.palisade": "refused",
-            "ciphers.null.hand": "",
-            "ciphers.des-md5.palisade": "",
-            "ciphers.des-md5.hand": "",
-            "ciphers.idea.palisade": "absent ",
-        }
-        assert found["ciphers.des-md5.hand"].in_2003 == "47 %"
-        counters = suites.Counters(LabHost(bed.managed.near), bed.managed.far.address)
-        with pytest.raises(BenchError, match="aes128gcm16 on paris counted 0"):
-            counters.confirm(suites.MODERN, 1)
 
-        bed.renew()
-        ends = [remote.End(LabHost(e), e.address, bed.links[e.name]) for e in bed.managed.ends]
-        found = by_key(remote.compare_ciphers(bench, ends, bench.tool()))
-        assert found["ciphers.des-md5.palisade"].samples
-        assert found["ciphers.des-md5.hand"].samples
-        for end in bed.managed.ends:
-            assert end.run("ip xfrm state") == ""
-            assert "5201" not in end.run("ip xfrm policy")
-            assert end.snmp.get("palisadeWeakAlgorithms.0") == "false"
+def test_tunnels_are_measured_only_while_esp_carries_the_traffic(ipsec_bench):
+    bench = ipsec_bench
+    bed = testbed.of(bench)
+    with pytest.raises(BenchError, match="should go as esp"):
+        bed.managed.confirm("esp")
+
+    found = by_key(ciphers.measure(bench))
+    assert {key: each.absent[:7] for key, each in found.items()} == {
+        "ciphers.clear": "",
+        "ciphers.null.palisade": "refused",
+        "ciphers.null.hand": "",
+        "ciphers.des-md5.palisade": "",
+        "ciphers.des-md5.hand": "",
+        "ciphers.idea.palisade": "absent ",
+    }
+    assert found["ciphers.des-md5.hand"].in_2003 == "47 %"
+    counters = suites.Counters(LabHost(bed.managed.near), bed.managed.far.address)
+    with pytest.raises(BenchError, match="aes128gcm16 on paris counted 0"):
+        counters.confirm(suites.MODERN, 1)
+
+    bed.renew()
+    ends = [remote.End(LabHost(e), e.address, bed.links[e.name]) for e in bed.managed.ends]
+    found = by_key(remote.compare_ciphers(bench, ends, bench.tool()))
+    assert found["ciphers.des-md5.palisade"].samples
+    assert found["ciphers.des-md5.hand"].samples
+    for end in bed.managed.ends:
+        assert end.run("ip xfrm state") == ""
+        assert "5201" not in end.run("ip xfrm policy")
+        assert end.snmp.get("palisadeWeakAlgorithms.0") == "false"
+
+
+def test_a_tunnel_is_judged_beside_other_sas(ipsec_bench):
+    assert [each.key for each in sadb.measure(ipsec_bench) if each.target] == ["sadb.ratio.2"]
+
+
+def test_a_negotiation_behind_credential_filters_is_timed_beside_one_by_hand(ipsec_bench):
+    found = by_key(ike.compare(ipsec_bench, ike.methods(filters=1)[-1]))
+    assert set(found) == {"ike.filters.palisade", "ike.filters.hand", "ike.filters.ratio"}
+
+
+def test_a_second_pair_of_static_sas_takes_two_rows(ipsec_bench):
+    found = {each.key: each for each in static_sa.measure(ipsec_bench)}
+    assert found["second.rows"].median == 2
+    assert found["static.rows"].median > 2

@@ -106,12 +106,11 @@ def bench(
     given = {name: value for name, value in options.items() if value}
     defaults = _FULL if options["full"] else _BETWEEN_HOSTS if options["between"] else {}
     settings = Settings(**(defaults | given))
+    runs = only or settings.between or not merge
     try:
-        chosen = experiments.choose(only, skip, settings)
+        chosen = experiments.choose(only, skip, settings, printing.note) if runs else []
     except BenchError as error:
         raise click.UsageError(str(error)) from None
-    if merge and not (only or settings.between):
-        chosen = []
     page = html or output.with_suffix(".html")
     if page.resolve() == output.resolve():
         raise click.UsageError("The JSON and the report need two files. Give --html another name.")
