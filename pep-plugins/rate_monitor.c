@@ -43,6 +43,7 @@ struct monitor {
 
     GArray *floods; /* struct sighting: those that are listed */
     uint32_t floods_begun;
+    struct store *findings; /* where they are listed; NULL until the first watch */
 };
 
 static void drop_tree(struct monitor *self)
@@ -73,6 +74,13 @@ static bool plant_tree(struct monitor *self, struct bpf_object *object, const st
     return true;
 }
 
+static void forget_floods(struct monitor *self)
+{
+    g_array_set_size(self->floods, 0);
+    if (self->findings)
+        store_clear(self->findings, &palisadeRateTopTable);
+}
+
 /* The floods are held while a new tree grows. */
 static bool enforce(void *data, struct store *store, GError **error)
 {
@@ -80,8 +88,10 @@ static bool enforce(void *data, struct store *store, GError **error)
     const struct row *row = store_first(store, &palisadeRateMonitorTable, NULL);
     drop_tree(self);
     own_table_begin(self->table);
-    if (row == NULL)
+    if (row == NULL) {
+        forget_floods(self);
         return own_table_commit(self->table, error);
+    }
 
     struct bpf_object *object = program_open(&prefix_tree_bytecode, error);
     bool done = object && plant_tree(self, object, row, error);
@@ -189,6 +199,7 @@ static void report(const struct sighting *seen, struct store *findings, struct n
 static bool watch(void *data, struct store *findings, struct notifier *notifier)
 {
     struct monitor *self = data;
+    self->findings = findings;
     if (self->tree && g_get_monotonic_time() - self->surveyed < SHORTEST_SURVEY)
         return false;
     g_autoptr(GArray) sightings = g_array_new(FALSE, FALSE, sizeof(struct sighting));

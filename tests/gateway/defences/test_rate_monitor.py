@@ -71,6 +71,7 @@ def test_a_floods_source_is_dropped_and_its_busy_neighbour_is_not(crossing, fami
     assert not crossing.inward(*[datagram(flooder, victim)] * 30)
     assert crossing.snmp.get(monitor["Packets"]) == before + 30, "it counts what the rules drop"
     crossing.snmp.set({monitor.status: "notInService"})
+    assert states(crossing) == {}
     assert passes(crossing.net, "tcp/80", flooder, family.lan)
 
 
