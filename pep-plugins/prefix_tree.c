@@ -91,7 +91,8 @@ static struct counts survey_record(struct survey *survey, struct record *record,
                         __atomic_exchange_n(&record->received, 0, __ATOMIC_RELAXED)};
     struct counts counts = child ? survey_node(survey, child, prefix) : (struct counts){0};
     add(&counts.all, own);
-    add(&counts.rest, own);
+    if (child == 0) /* else these came just before it was divided, and may all be one host's */
+        add(&counts.rest, own);
 
     uint64_t heat = rates_peak(per_second(survey, counts.all));
     if (child)
