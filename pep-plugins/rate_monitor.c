@@ -11,6 +11,7 @@
 #include "mib.h"
 #include "plan/planner.h"
 #include "prefix_tree.h"
+#include "static_filters.h"
 #include "store/cells.h"
 
 #include <errno.h>
@@ -256,6 +257,7 @@ static bool disturbed(void *data)
     return own_table_disturbed(((struct monitor *)data)->table);
 }
 
+/* Never true of the gateway's own traffic, or a forged flood could lock its administrator out. */
 static const struct expr *in_flood(struct planner *planner, enum end end, uint32_t state)
 {
     if (store_first(planner->store, &palisadeRateMonitorTable, NULL) == NULL)
@@ -269,7 +271,12 @@ static const struct expr *in_flood(struct planner *planner, enum end end, uint32
             prefix_parse(row_index_name(row, &palisadeRateTopPrefix).text, &prefix))
             prefixes[count++] = expr_prefix(planner->arena, end, &prefix);
     }
-    return expr_join(planner->arena, EXPR_OR, prefixes, count);
+    if (count == 0)
+        return &expr_false;
+    const struct expr *own =
+        expr_or(planner->arena, own_address(planner, SOURCE), own_address(planner, DESTINATION));
+    return expr_and(planner->arena, expr_join(planner->arena, EXPR_OR, prefixes, count),
+                    expr_not(planner->arena, own));
 }
 
 static const struct expr *from_source(struct planner *planner, const struct row *row G_GNUC_UNUSED)

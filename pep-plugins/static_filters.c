@@ -1,6 +1,7 @@
 /* The filters that are scalars: always true, and "an address of this gateway". */
+#include "static_filters.h"
+
 #include "mib.h"
-#include "plan/planner.h"
 
 static const struct expr *always(struct planner *planner G_GNUC_UNUSED,
                                  const struct row *row G_GNUC_UNUSED)
@@ -8,7 +9,7 @@ static const struct expr *always(struct planner *planner G_GNUC_UNUSED,
     return &expr_true;
 }
 
-static const struct expr *own_address(struct planner *planner, enum end end)
+const struct expr *own_address(struct planner *planner, enum end end)
 {
     const GArray *addresses = planner_host(planner, HOST_ADDRESSES)->addresses;
     g_autofree const struct expr **hosts = g_new(const struct expr *, addresses->len);

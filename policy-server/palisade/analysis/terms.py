@@ -98,7 +98,9 @@ def _expand(condition: asks.Condition) -> list[Term]:
         case asks.Ipso():
             return [_ipso(condition)]
         case asks.Flood(role):
-            return [{dim.flag(condition, f"a flood's {role}"): one(1)}]
+            return [
+                {dim.flag(condition, f"a flood's {role}"): one(1), dim.ROLE: one(Role.FORWARDER)}
+            ]
         case asks.Schedule():
             return both([{}], [_schedule(condition)])
     return [{dim.flag(condition, "a match of its filter"): one(1)}]

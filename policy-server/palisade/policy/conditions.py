@@ -154,7 +154,7 @@ class Ipso(Condition):
 class Flood(Condition):
     """The rate monitor holds the flow's source to send a flood, or its destination to suffer one.
 
-    Only a gateway can know that, so here there is never a flood.
+    Only a gateway can know that, so here there is never a flood. Its own traffic is never in one.
     """
 
     role: str  # source or victim

@@ -63,6 +63,7 @@ def test_a_floods_source_is_dropped_and_its_busy_neighbour_is_not(crossing, fami
     found = {host(flooder): "source", host(victim): "victim", host(neighbour): "balanced"}
     flood(crossing, [datagram(flooder, victim), answered] * 50, found)
     assert not passes(crossing.net, "tcp/80", flooder, family.lan)
+    assert passes(crossing.net, "tcp/22", flooder, family.outside), "the gateway's own"
     assert passes(crossing.net, "tcp/80", neighbour, family.lan)
     assert passes(crossing.net, "tcp/80", family.far, victim)
     assert crossing.snmp.get(monitor["Floods"]) >= 2
@@ -87,6 +88,7 @@ def test_forged_sources_fill_the_tree_but_hide_nothing(crossing):
     flood(crossing, forged, {host(victim): "victim"})
     assert crossing.snmp.get(monitor["MemoryUsed"]) == 128
     assert not passes(crossing.net, "tcp/80", IPV4.far, victim)
+    assert passes(crossing.net, "tcp/80", IPV4.inside, victim), "the gateway's own"
     assert passes(crossing.net, "tcp/80", IPV4.far, IPV4.lan)
 
     flood(crossing, forged + [datagram(flooder, victim)] * 50, {host(flooder): "source"})
