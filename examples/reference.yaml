@@ -49,7 +49,7 @@ policies:
     gateways: [paris]
     defences:
       normalize: {min_ttl: 16, ip_options: remove, tcp_flags: true, retransmissions: 32MB}
-      rate_monitor: {threshold: 5000, ratio: 20, hold: 1m, memory: 4MB}
+      rate_monitor: {threshold: 5000, ratio: 200, hold: 1m, memory: 4MB}
       syn_guard: {budget: 2000, trusted: [paris, oslo], trusted_budget: 8000, proxy: true}
       bandwidth: {links: {wan: 100Mbit}}
     ike_rules:

@@ -1,6 +1,6 @@
 import pytest
 
-from palisade_lab import eventually
+from palisade_lab import Flow, eventually
 from palisade_lab.crafted import SYN, Ends
 from palisade_lab.gateway import MANAGER
 from palisade_lab.rows import (
@@ -74,6 +74,31 @@ def test_a_floods_source_is_dropped_and_its_busy_neighbour_is_not(crossing, fami
     crossing.snmp.set({monitor.status: "notInService"})
     assert states(crossing) == {}
     assert passes(crossing.net, "tcp/80", flooder, family.lan)
+
+
+def test_a_bulk_upload_is_no_flood_though_its_acks_are_sparse(crossing):
+    def surveyed():
+        assert upload.transfer(1_000_000, 20).received >= 1_000_000
+        rates.add(crossing.snmp.get(f"palisadeRateTopSent.{sender}"))
+        return len(rates - {None}) > 2
+
+    def condemned():
+        upload.transfer(1_000_000, 0.5)
+        return crossing.snmp.get(f"palisadeRateTopState.{sender}") == "source"
+
+    sender, rates = index(host(IPV4.lan)), set()
+    drop(crossing, FLOOD_SOURCE)
+    crossing.snmp.create(monitor := rate_monitor(Threshold=200))
+    crossing.paris.host.ip("link set eth0 gso_max_segs 1")  # segments, as on a wire
+    try:
+        with crossing.net.converse(Flow(IPV4.lan, IPV4.far, "tcp/80")) as upload:
+            eventually(surveyed, "three surveys")
+            assert states(crossing)[host(IPV4.lan)] == "balanced"
+            assert crossing.snmp.get("palisadeRulePackets." + index("floods")) == 0
+            crossing.snmp.set({monitor["Ratio"]: 5})
+            eventually(condemned, "a flood under a low ratio")
+    finally:
+        crossing.paris.host.ip("link set eth0 gso_max_segs 65535")
 
 
 def test_forged_sources_fill_the_tree_but_hide_nothing(crossing):

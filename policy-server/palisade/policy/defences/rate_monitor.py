@@ -13,7 +13,7 @@ from palisade.rows import Key, Row, Rows
 MONITOR, TOP = "palisadeRateMonitorTable", "palisadeRateTopTable"
 SHOWN = 20  # of the top prefixes
 
-_USUAL_THRESHOLD, _USUAL_RATIO, _USUAL_HOLD = 1000, 10, 10
+_USUAL_THRESHOLD, _USUAL_RATIO, _USUAL_HOLD = 1000, 100, 10
 _LEAST_MEMORY, _USUAL_MEMORY, _MOST_MEMORY = 128, 1024, 16 << 10
 _COUNTERS = {
     "palisadeRateMonitorPackets": "packets counted",
