@@ -6,6 +6,7 @@
  *
  * Every forwarded packet gets a class, so whatever reaches a link without one is the gateway's own.
  * That has a queue and a guarantee to itself, and no limit. */
+#include "base/hash.h"
 #include "kernel/queues.h"
 #include "kernel/steps.h"
 #include "mib.h"
@@ -19,10 +20,17 @@ enum {
     MOST_CLASSES = 256,
 };
 
+struct shaped_link {
+    char name[IF_NAMESIZE];
+    uint64_t rate;
+};
+
 struct shaper {
     struct own_table *table;
-    GPtrArray *links; /* their names */
+    uint64_t limits; /* the hash of what the table was made from */
+    GArray *links;   /* struct shaped_link */
     unsigned queue_count;
+    bool only_old_links_failed;
 };
 
 static uint64_t rate_of(const struct row *row, const struct column *column)
@@ -68,7 +76,7 @@ static void add_class(struct own_table *table, const struct row *class)
     drop_excess(table, class);
 }
 
-static bool enforce_limits(struct own_table *table, struct store *store, GError **error)
+static bool make_table(struct own_table *table, struct store *store, GError **error)
 {
     bool has_links = store_first(store, &palisadeBandwidthLinkTable, NULL) != NULL;
     own_table_begin(table);
@@ -90,10 +98,24 @@ static bool enforce_limits(struct own_table *table, struct store *store, GError 
     return own_table_commit(table, error);
 }
 
-static bool enforce_link(struct shaper *self, struct store *store, const struct row *link,
+/* A new table would refill every limit's bucket, so one that is right is left alone. */
+static bool enforce_limits(struct shaper *self, struct store *store, GError **error)
+{
+    uint64_t limits = hash_number(1, store_first(store, &palisadeBandwidthLinkTable, NULL) != NULL);
+    store_each (class, store, &palisadeBandwidthTable, NULL)
+        limits = hash_number(hash_number(limits, number_of(class)),
+                             rate_of(class, &palisadeBandwidthLimit));
+    if (limits == self->limits && !own_table_disturbed(self->table))
+        return true;
+    bool done = make_table(self->table, store, error);
+    self->limits = done ? limits : 0;
+    return done;
+}
+
+static bool enforce_link(struct shaper *self, struct store *store, const struct shaped_link *link,
                          GError **error)
 {
-    uint64_t rate = rate_of(link, &palisadeBandwidthLinkRate);
+    uint64_t rate = link->rate;
     g_autoptr(GArray) queues = g_array_new(FALSE, FALSE, sizeof(struct queue));
     g_array_append_vals(queues, &(struct queue){OWN_QUEUE, rate * OWN_PERCENT / 100}, 1);
     g_array_append_vals(queues, &(struct queue){OTHER_QUEUE, 0}, 1);
@@ -103,16 +125,14 @@ static bool enforce_link(struct shaper *self, struct store *store, const struct 
     }
     self->queue_count = queues->len;
 
-    struct interface interface = {0};
-    g_strlcpy(interface.name, row_index_name(link, &palisadeBandwidthLinkName).text, IF_NAMESIZE);
-    g_ptr_array_add(self->links, g_strdup(interface.name));
-    interface.index = if_nametoindex(interface.name);
+    struct interface interface = {if_nametoindex(link->name)};
+    g_strlcpy(interface.name, link->name, IF_NAMESIZE);
     return interface.index == 0 || queues_set(&interface, rate, queues, error);
 }
 
 static int index_of(const struct shaper *self, size_t link)
 {
-    return (int)if_nametoindex(self->links->pdata[link]);
+    return (int)if_nametoindex(g_array_index(self->links, struct shaped_link, link).name);
 }
 
 static void free_other_links(const struct shaper *self)
@@ -127,18 +147,47 @@ static void free_other_links(const struct shaper *self)
     }
 }
 
-/* A link that fails leaves the limits and the other links in force. */
+static bool is_among(const GArray *links, const struct shaped_link *link)
+{
+    for (size_t i = 0; i < links->len; i++) {
+        const struct shaped_link *each = &g_array_index(links, struct shaped_link, i);
+        if (each->rate == link->rate && g_str_equal(each->name, link->name))
+            return true;
+    }
+    return false;
+}
+
+/* A link that fails leaves the limits and the other links in force. The error is that of a new or
+ * changed link, if one failed. */
 static bool enforce(void *data, struct store *store, GError **error)
 {
     struct shaper *self = data;
-    if (!enforce_limits(self->table, store, error))
+    self->only_old_links_failed = false;
+    if (!enforce_limits(self, store, error))
         return false;
-    bool done = true;
-    g_ptr_array_set_size(self->links, 0);
-    store_each (link, store, &palisadeBandwidthLinkTable, NULL)
-        done &= enforce_link(self, store, link, done ? error : NULL);
+
+    g_autoptr(GArray) former = self->links;
+    g_autoptr(GError) of_old = NULL;
+    g_autoptr(GError) of_new = NULL;
+    self->links = g_array_new(FALSE, FALSE, sizeof(struct shaped_link));
+    store_each (row, store, &palisadeBandwidthLinkTable, NULL) {
+        struct shaped_link link = {.rate = rate_of(row, &palisadeBandwidthLinkRate)};
+        g_strlcpy(link.name, row_index_name(row, &palisadeBandwidthLinkName).text, IF_NAMESIZE);
+        g_array_append_val(self->links, link);
+        GError **failure = is_among(former, &link) ? &of_old : &of_new;
+        enforce_link(self, store, &link, *failure ? NULL : failure);
+    }
     free_other_links(self);
-    return done;
+    if (of_new == NULL && of_old == NULL)
+        return true;
+    self->only_old_links_failed = of_new == NULL;
+    g_propagate_error(error, g_error_copy(of_new ? of_new : of_old));
+    return false;
+}
+
+static bool only_old_links_failed(void *data)
+{
+    return ((struct shaper *)data)->only_old_links_failed;
 }
 
 static bool disturbed(void *data)
@@ -179,7 +228,8 @@ static uint64_t measure(void *data, const struct row *row, const struct column *
 static void *open_shaper(const char *name)
 {
     struct shaper *self = g_new(struct shaper, 1);
-    *self = (struct shaper){own_table_open(name), g_ptr_array_new_with_free_func(g_free)};
+    *self = (struct shaper){own_table_open(name),
+                            .links = g_array_new(FALSE, FALSE, sizeof(struct shaped_link))};
     return self;
 }
 
@@ -187,7 +237,7 @@ static void close_shaper(void *data)
 {
     struct shaper *self = data;
     own_table_close(self->table);
-    g_ptr_array_unref(self->links);
+    g_array_unref(self->links);
     g_free(self);
 }
 
@@ -215,6 +265,6 @@ const struct plugin bandwidth_plugin = {
     .table = &palisadeBandwidthTable,
     .rules = (const struct table_rules *const[]){&class_rules, &link_rules, NULL},
     .defence = &(const struct defence){"bandwidth", open_shaper, close_shaper, enforce, disturbed,
-                                       measure},
+                                       measure, .only_old_rows_failed = only_old_links_failed},
     .action = accept_in_class,
 };

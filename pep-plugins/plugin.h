@@ -70,6 +70,10 @@ struct defence {
      * true if a filter would now come out differently. */
     bool (*watch)(void *self, struct store *findings, struct notifier *notifier);
     const struct table *findings;
+
+    /* Optional: after enforce() has failed, whether it failed only for rows that it had been given
+     * before. A SET then stands, and the failure is a fault. */
+    bool (*only_old_rows_failed)(void *self);
 };
 
 struct plugin {

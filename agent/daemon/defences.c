@@ -79,17 +79,35 @@ static uint64_t hash_rows(struct store *store, const struct plugin *plugin)
     return hash;
 }
 
+/* Notes how enforcing these rows went. `error` is NULL if it went well. */
+static void record(struct post *post, uint64_t rows, const GError *error)
+{
+    g_autofree char *former = g_steal_pointer(&post->failure);
+    post->rows = rows;
+    post->unsure = false;
+    if (error == NULL)
+        return;
+    post->failure = g_strdup(error->message);
+    post->retry = g_get_monotonic_time() + RETRY_SECONDS * G_TIME_SPAN_SECOND;
+    if (g_strcmp0(former, post->failure) != 0)
+        g_warning("the defence %s is not in force: %s", post->plugin->defence->name, post->failure);
+}
+
 bool defences_switch(struct defences *defences, GError **error)
 {
     each_post (post, defences) {
+        const struct defence *defence = post->plugin->defence;
         uint64_t rows = hash_rows(defences->store, post->plugin);
         if (rows == post->rows)
             continue;
-        post->unsure = !post->plugin->defence->enforce(post->self, defences->store, error);
-        if (post->unsure)
+        g_autoptr(GError) failure = NULL;
+        if (!defence->enforce(post->self, defences->store, &failure) &&
+            !(defence->only_old_rows_failed && defence->only_old_rows_failed(post->self))) {
+            post->unsure = true;
+            g_propagate_error(error, g_steal_pointer(&failure));
             return false;
-        post->rows = rows;
-        g_clear_pointer(&post->failure, g_free);
+        }
+        record(post, rows, failure);
     }
     return true;
 }
@@ -97,15 +115,8 @@ bool defences_switch(struct defences *defences, GError **error)
 static void force(struct post *post, struct store *store)
 {
     g_autoptr(GError) error = NULL;
-    g_autofree char *former = g_steal_pointer(&post->failure);
-    post->rows = hash_rows(store, post->plugin);
-    post->unsure = false;
-    if (post->plugin->defence->enforce(post->self, store, &error))
-        return;
-    post->failure = g_strdup(error->message);
-    post->retry = g_get_monotonic_time() + RETRY_SECONDS * G_TIME_SPAN_SECOND;
-    if (g_strcmp0(former, post->failure) != 0)
-        g_warning("the defence %s is not in force: %s", post->plugin->defence->name, post->failure);
+    post->plugin->defence->enforce(post->self, store, &error);
+    record(post, hash_rows(store, post->plugin), error);
 }
 
 void defences_restore(struct defences *defences)

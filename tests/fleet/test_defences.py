@@ -72,6 +72,14 @@ def test_a_flood_is_limited_and_the_status_accounts_for_it(palisade, paris, site
     assert re.search(r"exempt: SNMP \(UDP port 161\) with \S+ [\d,]+ packets", shown)
     assert palisade.apply([], policies=main)["paris"]["rows"] == 0
 
+    paris.run("tc qdisc replace dev wan root handle 1: pfifo")
+    eventually(lambda: paris.snmp.get("palisadeFault.0"), "the fault")
+    rules[1] = rule("calls", service="udp/5060", guarantee="3Mbit")
+    defences["bandwidth"] = {"links": {"lan": "1Gbit"}}
+    palisade.apply([], policies=main)
+    paris.run("tc qdisc del dev wan root")
+    assert "htb" in paris.run("tc qdisc show dev lan")
+
     palisade("gateway", "release", "paris")
     assert paris.run("nft list tables inet") == ""
-    assert "htb" not in paris.run("tc qdisc show dev wan")
+    assert "htb" not in paris.run("tc qdisc show dev lan")

@@ -17,7 +17,7 @@ from palisade_lab.rows import (
     traffic_class,
 )
 
-from ..support import FAR, IPV4, IPV6, LAN, enforce, foreign_rule, passes, refused
+from ..support import FAR, IPV4, IPV6, LAN, await_value, enforce, foreign_rule, passes, refused
 from .conftest import SILENT_PORT
 
 SIZE = 1200
@@ -136,6 +136,32 @@ def test_queues_follow_their_interface_and_spare_another_programs(crossing):
         assert not has_queues(crossing)
     finally:
         paris.ip("link delete late")
+
+
+def test_a_link_that_another_program_takes_is_a_fault_and_spoils_nothing_else(crossing):
+    def table():
+        return crossing.paris.run("nft --handle --stateless list table inet palisade-bandwidth")
+
+    snmp, wan = crossing.snmp, link("wan", 1000)
+    classify(crossing, bulk=traffic_class(Limit=8))
+    snmp.create(wan)
+    assert 0 < len(crossing.outward(*[datagram(BULK)] * 100)) < 100
+    before = table()
+    crossing.paris.run("tc qdisc replace dev wan root handle 1: pfifo")
+    try:
+        eventually(lambda: "wan has a root qdisc" in snmp.get("palisadeFault.0"), "the fault")
+        assert table() == before
+        assert len(crossing.outward(*[datagram(BULK)] * 100)) < 40, "the bucket stays empty"
+
+        snmp.create(traffic_class(Limit=16), link("lan", 1000))
+        assert has_queues(crossing, "lan")
+        with refused("commitFailed"):
+            snmp.set({wan["Rate"]: 2000})
+        assert "wan has a root qdisc" in snmp.get("palisadeFault.0")
+        snmp.set(wan.destroy())
+        await_value(crossing.paris, "palisadeFault.0", "")
+    finally:
+        crossing.paris.run("tc qdisc del dev wan root")
 
 
 def test_a_release_frees_the_links_though_rules_name_classes(crossing):
