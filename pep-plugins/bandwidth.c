@@ -5,12 +5,16 @@
  * of a link, which come after IPsec and so have no say in what is protected.
  *
  * Every forwarded packet gets a class, so whatever reaches a link without one is the gateway's own.
- * That has a queue and a guarantee to itself, and no limit. */
+ * That has a queue and a guarantee to itself, and no limit. Answers that outsiders can draw in bulk
+ * are kept out of it. */
 #include "base/hash.h"
 #include "kernel/queues.h"
 #include "kernel/steps.h"
 #include "mib.h"
 #include "plugin.h"
+
+#include <netinet/icmp6.h>
+#include <netinet/ip_icmp.h>
 
 enum {
     OTHER_QUEUE = LAST_QUEUE,
@@ -76,10 +80,32 @@ static void add_class(struct own_table *table, const struct row *class)
     drop_excess(table, class);
 }
 
+static void demote_icmp(struct own_table *table, uint8_t protocol, uint8_t type)
+{
+    static const struct field type_field = {NFT_PAYLOAD_TRANSPORT_HEADER, 0, 0xff00};
+    own_rule(table);
+    when_protocol(table, NFT_CMP_EQ, protocol);
+    when_field(table, type_field, NFT_CMP_EQ, (uint16_t)(type << CHAR_BIT));
+    do_classify(table, QUEUE_CLASS(OTHER_QUEUE));
+}
+
+static void demote_answers(struct own_table *table)
+{
+    own_hook(table, "output", NF_INET_LOCAL_OUT, AFTER_RULES);
+    own_rule(table); /* the SYN proxy's, which bear another host's address */
+    when_protocol(table, NFT_CMP_EQ, IPPROTO_TCP);
+    when_other_host(table, NFTA_FIB_F_SADDR);
+    do_classify(table, QUEUE_CLASS(OTHER_QUEUE));
+    demote_icmp(table, IPPROTO_ICMP, ICMP_ECHOREPLY);
+    demote_icmp(table, IPPROTO_ICMPV6, ICMP6_ECHO_REPLY);
+}
+
 static bool make_table(struct own_table *table, struct store *store, GError **error)
 {
     bool has_links = store_first(store, &palisadeBandwidthLinkTable, NULL) != NULL;
     own_table_begin(table);
+    if (has_links)
+        demote_answers(table);
     own_hook(table, "forward", NF_INET_FORWARD, AFTER_RULES);
     if (has_links || store_first(store, &palisadeBandwidthTable, NULL)) {
         own_rule(table);

@@ -4,7 +4,7 @@ import contextlib
 import struct
 from dataclasses import dataclass
 from ipaddress import ip_address
-from socket import IPPROTO_FRAGMENT, IPPROTO_TCP, IPPROTO_UDP
+from socket import IPPROTO_FRAGMENT, IPPROTO_ICMP, IPPROTO_ICMPV6, IPPROTO_TCP, IPPROTO_UDP
 
 from palisade_lab.inside.cable import Cable
 from palisade_lab.node import MACS, Node
@@ -76,6 +76,16 @@ class Ends:
         start = struct.pack("!HHIIHH", *ports, *numbers, words << 12 | flags, 0xFFFF)
         total = self._checksum(IPPROTO_TCP, start + bytes(4) + data)
         return self.ip(IPPROTO_TCP, start + total + bytes(2) + data)
+
+    def echo(self, data: bytes) -> bytes:
+        """A request."""
+        rest = struct.pack("!HH", self.source_port, self.port) + data
+        if self.ipv6:
+            start = bytes((128, 0))
+            total = self._checksum(IPPROTO_ICMPV6, start + bytes(2) + rest)
+            return self.ip(IPPROTO_ICMPV6, start + total + rest)
+        start = bytes((8, 0))
+        return self.ip(IPPROTO_ICMP, start + checksum(start + rest) + rest)
 
     def fragment(self, datagram: bytes, first: int, end: int) -> bytes:
         part, more = datagram[first:end], end < len(datagram)

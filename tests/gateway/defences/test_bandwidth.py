@@ -14,6 +14,7 @@ from palisade_lab.rows import (
     link,
     match,
     rule,
+    syn_budget,
     traffic_class,
 )
 
@@ -104,6 +105,21 @@ def test_a_full_link_still_carries_snmp_and_ike(crossing):
         assert crossing.snmp.get(each["OtherDrops"]) > 0
         assert crossing.snmp.get(each["OwnDrops"]) == 0
     assert "backlog 0b" not in crossing.paris.run("tc -s qdisc show dev mgmt root")
+
+
+@pytest.mark.parametrize("family", [IPV4, IPV6], ids=["ipv4", "ipv6"])
+def test_answers_to_a_flood_stay_out_of_the_gateways_own_queue(crossing, family):
+    classify(crossing)
+    crossing.snmp.create(wan := link("wan", 64), budget := syn_budget(1, Proxy=True))
+    syns = [crossing.ends(family).tcp(SYN) for _ in range(2000)]
+    ping = Ends(family.far, family.outside, 1, 1).echo(bytes(SIZE))
+    dropped = 0
+    for flood in syns, [ping] * 100:
+        crossing.outside.send(flood)
+        assert crossing.snmp.get(wan["OwnDrops"]) == 0
+        assert dropped < (dropped := crossing.snmp.get(wan["OtherDrops"]))
+    assert crossing.snmp.get(budget["Proxied"]) > 0
+    assert passes(crossing.net, "tcp/22", family.far, family.outside)
 
 
 def test_tcp_gets_through_a_limit_and_a_link(crossing):
