@@ -17,6 +17,8 @@
 #include <netinet/ip_icmp.h>
 
 enum {
+    /* pfifo_fast and mqprio choose a band by the priority modulo this, so that is left at 0. */
+    QUEUE_STEP = 16,
     OTHER_QUEUE = LAST_QUEUE,
     OWN_QUEUE = LAST_QUEUE - 1,
     OWN_PERCENT = 5,
@@ -42,9 +44,10 @@ static uint64_t rate_of(const struct row *row, const struct column *column)
     return (uint64_t)row_number(row, column) * OCTETS_PER_KILOBIT;
 }
 
+/* That of its queue. */
 static uint16_t number_of(const struct row *class)
 {
-    return (uint16_t)row_index_number(class, &palisadeBandwidthIndex);
+    return (uint16_t)(row_index_number(class, &palisadeBandwidthIndex) * QUEUE_STEP);
 }
 
 /* For its chain and its counters. */

@@ -385,7 +385,7 @@ def rate_monitor(**columns: Value) -> Row:
 
 def traffic_class(**columns: Value) -> Row:
     """An action. Its rates are in kbit/s."""
-    return Row("palisadeBandwidth", (next(_numbers) % 10_000 + 1,), columns)
+    return Row("palisadeBandwidth", (next(_numbers) % 1000 + 1,), columns)
 
 
 def link(interface: str, kilobits: int) -> Row:

@@ -18,7 +18,7 @@ SECRET_COLUMN = "ipsaCredCredential"
 NAME_PREFIX = "p."
 OWN_NAME = re.compile(r"p\.[0-9a-f]{8}x?")
 OWN_CLASSIFIERS = range(1 << 30, 1 << 31)
-OWN_CLASSES = range(1 << 14, 1 << 15)
+OWN_CLASSES = range(1 << 10, 1 << 11)
 
 
 class Key(NamedTuple):

@@ -75,7 +75,7 @@ def test_a_class_follows_its_packets_into_the_tunnel(protected):
         assert [each.protocol for each in seen if len(each.payload) > 1200] == [
             IPPROTO_ESP
         ] * passed
-        queue = paris.run(f"tc -s class show dev wan classid 4807:{capped.key[0]:x}")
+        queue = paris.run(f"tc -s class show dev wan classid 4807:{16 * capped.key[0]:x}")
         assert f" {passed} pkt " in queue
     finally:
         paris.snmp.set({action: tunnel}, *(row.destroy() for row in (both, capped, wan)))

@@ -72,6 +72,19 @@ def test_a_limit_holds_for_its_rule_alone_and_for_each_way(crossing, family):
     assert len(crossing.outward(*[there] * 200)) == 200
 
 
+def test_a_class_picks_no_band_of_another_qdisc(crossing):
+    classes = {"voice": traffic_class(Limit=8000), "bulk": traffic_class(Limit=8000)}
+    classify(crossing, **classes)
+    neutral = ", ".join(f"4807:{minor:x}" for minor in range(0, 1 << 14, 16))
+    chain = f"type filter hook postrouting priority 0; meta priority {{ {neutral} }} drop"
+    crossing.paris.run("nft -f -", f"table ip bands {{ chain out {{ {chain}; }}; }}")
+    try:
+        arrived = crossing.outward(*map(datagram, (VOICE, BULK, OTHER)))
+    finally:
+        crossing.paris.run("nft delete table ip bands")
+    assert [int.from_bytes(packet[22:24]) for packet in arrived] == [OTHER]
+
+
 def test_a_guarantee_decides_who_gets_a_full_link(crossing):
     voice, bulk, wan = traffic_class(), traffic_class(), link("wan", 1000)
     classify(crossing, voice=voice, bulk=bulk)
