@@ -23,7 +23,7 @@ enum {
     OWN_QUEUE = LAST_QUEUE - 1,
     OWN_PERCENT = 5,
     OCTETS_PER_KILOBIT = 125,
-    MOST_CLASSES = 256,
+    MOST_CLASSES = 512,
 };
 
 struct shaped_link {

@@ -14,7 +14,7 @@ from palisade.rows import CLASSES, Key, Rows
 
 LINKS = "palisadeBandwidthLinkTable"
 MAX_LINKS = 16
-MAX_CLASSES = 128  # half the agent's, since a change makes the new ones beside the old
+MAX_CLASSES = 128  # the agent's 512 hold the old, the new, and what aborted pushes left
 MOST_GUARANTEED = 90  # percent; the gateway's own traffic has 5, and the rest must not starve
 
 _SLOWEST_LINK = 64
