@@ -16,6 +16,7 @@ enum {
     /* How long snmpd may leave a SET open; and how long, if a repair or a revert waits for it. */
     PATIENCE_SECONDS = 30,
     URGENT_PATIENCE_SECONDS = 2,
+    REST_FACTOR = 10, /* after a plan for new findings, in times its duration */
 };
 
 static void follow_interfaces(struct agent *agent)
@@ -85,7 +86,20 @@ static void tend_defences(struct agent *agent)
     struct enforcer *enforcer = &agent->enforcer;
     defences_restore(enforcer->defences);
     if (defences_watch(enforcer->defences, &agent->notifier) && enforcer->plan->read_findings)
-        agent->stale = true;
+        agent->new_findings = true;
+}
+
+/* Any outsider can change the findings, so planning for them gets only a share of the time. */
+static void follow_findings(struct agent *agent)
+{
+    gint64 start = g_get_monotonic_time();
+    if (agent->commit || !agent->new_findings || start < agent->rest_until)
+        return;
+    agent->new_findings = false;
+    agent->stale = true;
+    keep_up(agent);
+    gint64 end = g_get_monotonic_time();
+    agent->rest_until = end + REST_FACTOR * (end - start);
 }
 
 static gboolean on_tick(void *data)
@@ -102,6 +116,7 @@ static gboolean on_tick(void *data)
         netfilter_fold_next(agent->enforcer.netfilter);
         agent->stale = true;
     }
+    follow_findings(agent);
     keep_up(agent);
     return G_SOURCE_CONTINUE;
 }

@@ -22,6 +22,8 @@ struct agent {
     struct tunnel_watch *tunnel_watch;
     unsigned host_changes; /* enum host_change: not yet acted on */
     bool stale;            /* the plan's inputs have changed */
+    bool new_findings;     /* of the defences, which the plan has yet to follow */
+    gint64 rest_until;     /* it does not follow them before this monotonic time */
     guint tick;
 };
 
