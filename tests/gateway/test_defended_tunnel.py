@@ -100,3 +100,34 @@ def test_a_flood_through_the_tunnel_is_found_and_dropped_at_its_far_end(protecte
         assert (other.verdict, other.replied) == ("esp", True)
     finally:
         oslo.snmp.set(*(row.destroy() for row in rows))
+
+
+def test_how_the_packets_of_a_tunnel_are_counted(protected):
+    paris, oslo = protected["paris"], protected["oslo"]
+    rows = (f"palisadeRulePackets.{index(name)}" for name in ("db-in", "db-out"))
+    counters = *rows, "palisadeUnprotectedDrops.0"
+    datagram = Ends(LAN, SILENT, 4003, 5000).udp()
+
+    def rises(sender, expected):
+        def risen():
+            return [
+                oslo.snmp.get(each) - start for each, start in zip(counters, before, strict=True)
+            ]
+
+        before = [*map(oslo.snmp.get, counters)]
+        sender.send([datagram] * 5)
+        eventually(lambda: sum(risen()) >= sum(expected), "the counts")
+        assert risen() == expected
+
+    with (
+        foreign_rule(oslo.host, "filter", f"INPUT -d {SILENT} -j DROP"),
+        cable(paris.host, "eth0") as lan,
+        cable(protected.nodes["internet"], "oslo") as outside,
+    ):
+        rises(lan, [5, 5, 0])
+        rises(outside, [5, 0, 5])
+        oslo.ip(f"route add {SILENT} {oslo.run('ip route show default').removeprefix('default')}")
+        try:
+            rises(lan, [0, 0, 5])
+        finally:
+            oslo.ip(f"route del {SILENT}")

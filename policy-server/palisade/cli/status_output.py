@@ -107,6 +107,8 @@ def _agent_in_full(agent: AgentStatus) -> Iterator[str]:
         if agent.untracked_drops:
             rows.append(("(no flow)", "", "", "", "drop", f"{agent.untracked_drops:,}"))
         yield from table(("RULE", "FROM", "TO", "SERVICE", "ACTION", "PACKETS"), rows)
+    if agent.unprotected_drops:
+        yield f"dropped for being outside their tunnel: {count(agent.unprotected_drops, 'packet')}"
     for defence in agent.defences:
         yield f"{defence.title}, of policy {quote(defence.policy)}:"
         yield from (f"  {each.value:>13,}  {each.name}" for each in defence.counters)

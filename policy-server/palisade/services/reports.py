@@ -129,6 +129,7 @@ class AgentStatus:
     repairs: int = 0  # how often it restored what another program took from the kernel
     defences: tuple[DefenceStatus, ...] = ()
     untracked_drops: int = 0
+    unprotected_drops: int = 0  # most are in a rule's count too
     exempt_packets: tuple[int, ...] = ()  # for each exemption; empty if the agent counts none
 
 

@@ -31,6 +31,7 @@ _SCALARS = (
     "palisadeEgressState",
     "palisadeDefaultDrops",
     "palisadeUntrackedDrops",
+    "palisadeUnprotectedDrops",
     "palisadeRepairs",
     "palisadeIpsecRepairs",
 )
@@ -75,6 +76,7 @@ async def _ask(
         repairs=values["palisadeRepairs"] + values["palisadeIpsecRepairs"],
         defences=await defences.statuses(agent, manifest),
         untracked_drops=values["palisadeUntrackedDrops"],
+        unprotected_drops=values["palisadeUnprotectedDrops"],
         exempt_packets=tuple(row[_EXEMPT] for row in exemptions.values() if _EXEMPT in row),
     )
     state, detail = _judge(gateway, status, values["palisadeDigest"], setbacks.get(gateway.name))
