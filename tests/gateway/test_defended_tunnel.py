@@ -19,7 +19,7 @@ from palisade_lab.rows import (
     traffic_class,
 )
 
-from .support import DATABASE, LAN, foreign_rule
+from .support import DATABASE, FAR, LAN, foreign_rule
 
 SILENT = "10.2.0.77"
 
@@ -79,6 +79,34 @@ def test_a_class_follows_its_packets_into_the_tunnel(protected):
         assert f" {passed} pkt " in queue
     finally:
         paris.snmp.set({action: tunnel}, *(row.destroy() for row in (both, capped, wan)))
+
+
+def test_a_guarantee_holds_in_the_tunnel_on_a_full_link(protected):
+    paris, action = protected["paris"], f"spdRuleDefAction.{index('db-out')}"
+    secret, other = (Ends(LAN, far, 4002, 5000).udp(bytes(1200)) for far in (SILENT, FAR))
+    tunnel, calls, wan = paris.snmp.get(action), traffic_class(), link("wan", 800)
+    both = compound_action("doAll", calls, tunnel)
+
+    def overtakers():
+        """How many of the other packets leave before the tunnel's last."""
+
+        def order():
+            large = (each for each in capture.packets() if len(each.payload) > 1200)
+            return [each.protocol == IPPROTO_ESP for each in large]
+
+        with paris.capture("wan") as capture, cable(paris.host, "eth0") as lan:
+            lan.send([secret] * 20 + [other] * 20)
+            eventually(lambda: len(order()) == 40, "the queues to empty")
+            assert sum(order()) == 20
+            return 20 - order()[::-1].index(True)
+
+    paris.snmp.set(calls, wan, both, {action: both})
+    try:
+        eventually(lambda: overtakers() > 8, "an even share without a guarantee")
+        paris.snmp.set({calls["Guarantee"]: 720})
+        assert overtakers() <= 6
+    finally:
+        paris.snmp.set({action: tunnel}, *(row.destroy() for row in (both, calls, wan)))
 
 
 def test_a_flood_through_the_tunnel_is_found_and_dropped_at_its_far_end(protected):
