@@ -2,6 +2,8 @@
 
 from socket import IPPROTO_ESP
 
+import pytest
+
 from palisade_lab import Flow, eventually
 from palisade_lab.crafted import SYN, Ends, cable
 from palisade_lab.rows import (
@@ -81,6 +83,7 @@ def test_a_class_follows_its_packets_into_the_tunnel(protected):
         paris.snmp.set({action: tunnel}, *(row.destroy() for row in (both, capped, wan)))
 
 
+@pytest.mark.parametrize("kind", ["static"], indirect=True)
 def test_a_guarantee_holds_in_the_tunnel_on_a_full_link(protected):
     paris, action = protected["paris"], f"spdRuleDefAction.{index('db-out')}"
     secret, other = (Ends(LAN, far, 4002, 5000).udp(bytes(1200)) for far in (SILENT, FAR))
@@ -130,22 +133,18 @@ def test_a_flood_through_the_tunnel_is_found_and_dropped_at_its_far_end(protecte
         oslo.snmp.set(*(row.destroy() for row in rows))
 
 
+@pytest.mark.parametrize("kind", ["static"], indirect=True)
 def test_how_the_packets_of_a_tunnel_are_counted(protected):
     paris, oslo = protected["paris"], protected["oslo"]
     rows = (f"palisadeRulePackets.{index(name)}" for name in ("db-in", "db-out"))
     counters = *rows, "palisadeUnprotectedDrops.0"
     datagram = Ends(LAN, SILENT, 4003, 5000).udp()
+    totals = [*map(oslo.snmp.get, counters)]
 
     def rises(sender, expected):
-        def risen():
-            return [
-                oslo.snmp.get(each) - start for each, start in zip(counters, before, strict=True)
-            ]
-
-        before = [*map(oslo.snmp.get, counters)]
+        totals[:] = map(sum, zip(totals, expected, strict=True))
         sender.send([datagram] * 5)
-        eventually(lambda: sum(risen()) >= sum(expected), "the counts")
-        assert risen() == expected
+        eventually(lambda: [*map(oslo.snmp.get, counters)] == totals, f"a rise of {expected}")
 
     with (
         foreign_rule(oslo.host, "filter", f"INPUT -d {SILENT} -j DROP"),

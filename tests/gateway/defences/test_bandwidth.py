@@ -194,9 +194,9 @@ def test_a_link_that_another_program_takes_is_a_fault_and_spoils_nothing_else(cr
 
 
 def test_a_link_has_queues_for_as_many_classes_as_may_be_active(crossing):
-    crossing.snmp.create(link("wan", 1000))
     for _ in range(16):
         crossing.snmp.set(*(traffic_class(Limit=8) for _ in range(32)))
+    crossing.snmp.create(link("wan", 1000))
     assert crossing.paris.run("tc class show dev wan").count("leaf") == 512 + 2
     with refused("resourceUnavailable"):
         crossing.snmp.set(traffic_class())
