@@ -369,6 +369,6 @@ struct counter entry_counter(const uint8_t *entry, enum family family)
 
 void entry_set_jump(uint8_t *end, uint32_t offset)
 {
-    size_t size = XT_ALIGN(sizeof(struct xt_standard_target));
-    ((struct xt_standard_target *)(end - size))->verdict = (int)offset;
+    uint8_t *target = end - XT_ALIGN(sizeof(struct xt_standard_target));
+    ((struct xt_standard_target *)target)->verdict = (int)offset;
 }
