@@ -1,11 +1,9 @@
 """The lab's fixtures. A lab starts on first use and lasts the session; networks last one test."""
 
 import contextlib
-import math
 import re
 import resource
 import signal
-import time
 from pathlib import Path
 
 import pytest
@@ -75,17 +73,16 @@ def capped():
 
     @contextlib.contextmanager
     def capped(seconds=CAP_SECONDS, memory=CAP_BYTES):
-        caps = {
-            resource.RLIMIT_CPU: math.ceil(time.process_time() + seconds),
-            resource.RLIMIT_DATA: _data_size(Path("/proc/self/status").read_text()) + memory,
-        }
+        soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+        cap = _data_size(Path("/proc/self/status").read_text()) + memory
         with contextlib.ExitStack() as restore:
-            former = signal.signal(signal.SIGXCPU, lambda *_: pytest.fail("out of CPU time"))
-            restore.callback(signal.signal, signal.SIGXCPU, former)
-            for kind, cap in caps.items():
-                soft, hard = resource.getrlimit(kind)
-                restore.callback(resource.setrlimit, kind, (soft, hard))
-                resource.setrlimit(kind, (cap, hard))
+            # Not RLIMIT_CPU: it counts from the start, by ticks, which drift from process_time.
+            former = signal.signal(signal.SIGPROF, lambda *_: pytest.fail("out of CPU time"))
+            restore.callback(signal.signal, signal.SIGPROF, former)
+            restore.callback(signal.setitimer, signal.ITIMER_PROF, 0)
+            signal.setitimer(signal.ITIMER_PROF, seconds)
+            restore.callback(resource.setrlimit, resource.RLIMIT_DATA, (soft, hard))
+            resource.setrlimit(resource.RLIMIT_DATA, (cap, hard))
             yield
 
     return capped

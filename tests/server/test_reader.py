@@ -262,5 +262,5 @@ def test_input_past_a_limit_is_refused(capped, text, words):
 def test_the_caps_stop_what_would_never_be_refused(capped):
     with pytest.raises(MemoryError), capped():
         bytearray(1 << 30)
-    with pytest.raises(pytest.fail.Exception, match="out of CPU time"), capped(seconds=0):
+    with pytest.raises(pytest.fail.Exception, match="out of CPU time"), capped(seconds=0.01):
         any(False for _ in range(10**9))
