@@ -8,6 +8,8 @@ import threading
 from contextlib import closing
 
 import pytest
+from procrastinate.exceptions import ConnectorException
+from procrastinate.manager import JobManager
 
 from palisade.rows import SECRET_COLUMN
 from palisade.services import Options, Services
@@ -155,3 +157,21 @@ def test_a_worker_that_is_killed_in_a_switch_loses_nothing(palisade, fleet, monk
             assert "oslo: switch" in worker.stderr.read()
         assert killed.is_set()
         assert_finished(palisade, fleet, FOUR)
+
+
+def test_a_job_whose_end_was_not_recorded_does_not_hold_its_gateway(palisade, fleet, monkeypatch):
+    async def lose_the_connection(*_, **__):
+        raise ConnectorException
+
+    monkeypatch.setattr(queue, "count_workers", lambda _: 1)
+    with postgres.running() as server:
+        palisade.environ["PALISADE_DATABASE_URL"] = server.new_database()
+        for name in BOTH:
+            palisade.enrol(fleet.net[name], endpoint=fleet.paths[name].endpoint)
+        file = palisade.file([NEW], BOTH)
+        with closing(Services.open(palisade.environ)) as services, monkeypatch.context() as patch:
+            queue.create(services.database)
+            patch.setattr(JobManager, "finish_job", lose_the_connection)
+            assert "job queue" in palisade("apply", "--yes", file, status=1).stderr
+        palisade("apply", "--yes", file)
+        assert_finished(palisade, fleet, BOTH)

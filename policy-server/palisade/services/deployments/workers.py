@@ -42,6 +42,16 @@ _POLL_SECONDS = 0.05
 _FORGET_SECONDS = 86_400.0  # a worker that is forgotten while it lives can take no more jobs
 
 
+class _Taker(procrastinate.worker.Worker):
+    """Stops if it cannot record a job's end. While it lived, nobody would retry that job."""
+
+    async def _process_job(self, context: procrastinate.JobContext) -> None:
+        try:
+            await super()._process_job(context)
+        except ConnectorException:
+            self.stop()  # type: ignore[no-untyped-call]
+
+
 class Worker:
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -55,7 +65,7 @@ class Worker:
 
     async def run(self, poll_seconds: float) -> None:
         """Until it is cancelled. No notice comes when a lock is freed, hence the polling."""
-        worker = procrastinate.worker.Worker(
+        worker = _Taker(
             self.app,
             queues=[_QUEUE],
             concurrency=_JOBS_AT_ONCE,
@@ -66,7 +76,7 @@ class Worker:
         )
         with queue.heartbeat(self._store.database, lambda: worker.worker_id):
             await worker.run()  # type: ignore[no-untyped-call]
-        raise ConnectorException  # it returns when its heartbeat or its listener fails
+        raise ConnectorException  # it returns only when it has lost a connection
 
     async def _take(self, deployment: int, pass_: str, name: str, ticket: str, order: str) -> None:
         database = self._store.database
