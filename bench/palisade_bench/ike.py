@@ -94,7 +94,10 @@ def compare(bench: Bench, method: Method) -> list[Measure]:
         name: partial(_trial, bed, each, method, interval) for name, each in bed.pairs.items()
     }
     try:
-        interleave(trials, 1)  # loads the kernel's modules, and has the agent vet the certificate
+        for pair in bed.pairs.values():
+            # This loads modules and vets the certificate, unless a stray packet has done so.
+            _first_reply(pair, interval)
+            _end(bed, pair)
         times = interleave(trials, ROUNDS_PER_ROUND * bench.settings.rounds)
     finally:
         for end in bed.by_hand.ends:
@@ -159,17 +162,27 @@ def _as_charon_writes(holder: Holder) -> str:
     return ", ".join(reversed(holder.subject.decode().split(",")))
 
 
+def _first_reply(pair: Pair, interval: float) -> float:
+    return pair.near.lab.call(
+        stopwatch.first_reply, pair.near.host.machine, pair.target(), interval
+    )
+
+
 def _trial(bed: Testbed, pair: Pair, method: Method, interval: float) -> float:
     """Milliseconds. It must have taken a new IKE SA, and leaves none."""
     near = pair.near
     logged = len(near.charon.log())
-    seconds = near.lab.call(stopwatch.first_reply, near.host.machine, pair.target(), interval)
+    seconds = _first_reply(pair, interval)
     pair.confirm("esp")
     proof = rf"authentication of '[^']*' with {method.evidence}.* successful"
     if not re.search(proof, near.charon.log()[logged:]):
         raise BenchError(f"{near.name} had a tunnel without a new {method.title} authentication.")
+    _end(bed, pair)
+    return 1000 * seconds
 
-    logged = len(pair.far.charon.log())
+
+def _end(bed: Testbed, pair: Pair) -> None:
+    near, logged = pair.near, len(pair.far.charon.log())
     if near.managed:
         link = bed.links[near.name]
         (tunnel,) = link.ask(
@@ -181,4 +194,3 @@ def _trial(bed: Testbed, pair: Pair, method: Method, interval: float) -> float:
     eventually(lambda: "IKE_SA deleted" in pair.far.charon.log()[logged:], "the IKE SA to end")
     if near.managed:
         time.sleep(AFTERMATH_SECONDS)  # or the next trial would share the processor with that
-    return 1000 * seconds

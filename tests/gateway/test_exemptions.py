@@ -125,6 +125,6 @@ def test_path_mtu_errors_for_the_gateways_own_flows(build, lab, family):
 
 
 def test_the_exemptions_are_listed(closed, paris):
-    listed = " ".join(paris.snmp.walk("palisadeExemptionTable").values()).lower()
+    listed = " ".join(map(str, paris.snmp.walk("palisadeExemptionTable").values())).lower()
     for word in "loopback", "snmp", MANAGER, "dhcp", "neighbour", "mtu":
         assert word in listed
