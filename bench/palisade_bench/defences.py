@@ -1,5 +1,6 @@
 """What the normalizer costs a packet, and what a flood costs those whom the SYN guard trusts."""
 
+import itertools
 from collections.abc import Sequence
 from ipaddress import IPv4Address
 from operator import attrgetter
@@ -93,10 +94,15 @@ def normalizer(b: Bench) -> list[Measure]:
     ]
 
 
+def _forged_syns(port: int) -> str:
+    """A flood needs a new port, or its SYNs would pass as retransmissions of admitted ones."""
+    sources = (f"10.1.{128 + n % 128}.{1 + n // 128}" for n in range(4 * BUDGET))
+    return "\n".join(Ends(source, SERVER, port, 80).tcp(SYN).hex() for source in sources)
+
+
 def syn_guard(b: Bench) -> list[Measure]:
     program = b.lab.install(compile_source(b.scratch, "handshakes"))
-    forged = (Ends(f"10.1.{128 + n % 128}.{1 + n // 128}", SERVER, 1024, 80) for n in range(8192))
-    syns = "\n".join(each.tcp(SYN).hex() for each in forged)
+    ports = itertools.count(1024)
     with sites(b.lab, "paris", agent_options=b.backend.agent_options) as net:
         paris, internet = net["paris"], net.nodes["internet"]
         namespace = str(b.lab.call(attrgetter("net_path"), internet.machine))
@@ -105,10 +111,11 @@ def syn_guard(b: Bench) -> list[Measure]:
         paris.host.run("iptables-legacy -t raw -A PREROUTING -d 10.1.128.0/17 -j DROP")
 
         def cost(rate: int) -> float:
+            syns = _forged_syns(next(ports))
             printed = paris.host.run([program, namespace, SERVER, str(rate)], syns)
             return float(printed) / 1000
 
-        cost(SYNS_PER_SECOND)  # spends the budget
+        cost(2 * SYNS_PER_SECOND)  # spends the budget
         trials = {"calm": lambda: cost(0), "flood": lambda: cost(SYNS_PER_SECOND)}
         before = paris.snmp.get("palisadeSynGuardDropped.2")
         costs = interleave(trials, b.settings.short_rounds)

@@ -95,9 +95,8 @@ def compare(bench: Bench, method: Method) -> list[Measure]:
     }
     try:
         for pair in bed.pairs.values():
-            # This loads modules and vets the certificate, unless a stray packet has done so.
-            _first_reply(pair, interval)
-            _end(bed, pair)
+            _first_reply(pair, interval)  # loads modules, and has the agents vet the certificates
+            eventually(partial(_is_at_rest, bed, pair), "no IKE SA to be left", timeout=60)
         times = interleave(trials, ROUNDS_PER_ROUND * bench.settings.rounds)
     finally:
         for end in bed.by_hand.ends:
@@ -179,6 +178,15 @@ def _trial(bed: Testbed, pair: Pair, method: Method, interval: float) -> float:
         raise BenchError(f"{near.name} had a tunnel without a new {method.title} authentication.")
     _end(bed, pair)
     return 1000 * seconds
+
+
+def _is_at_rest(bed: Testbed, pair: Pair) -> bool:
+    """Once it has vetted a certificate, each end calls the other: one may come after the clear."""
+    listing = f"env STRONGSWAN_CONF={STRONGSWAN_CONF} swanctl --list-sas"
+    sas = "".join(end.run(listing) for end in pair.ends)
+    if "ESTABLISHED" in sas:
+        _end(bed, pair)
+    return "IKEv2" not in sas
 
 
 def _end(bed: Testbed, pair: Pair) -> None:
