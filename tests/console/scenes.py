@@ -43,7 +43,9 @@ class Fleet:
         guard = reports.DefenceStatus("syn_guard", "SYN guard", text, text, counters)
         top = ("Busy prefix", "Sent/s"), (reports.DefenceLine(text, (4321,)),)
         monitor = reports.DefenceStatus("rate_monitor", "rate monitor", text, text, (), *top)
-        agent = replace(agent, defences=(guard, monitor), exempt_packets=(5678,))
+        agent = replace(
+            agent, defences=(guard, monitor), exempt_packets=(5678,), unprotected_drops=17
+        )
         status = reports.GatewayStatus(info, state, "", replace(agent, **fields))
         if state is State.DRIFT:
             status = replace(status, differences=(reports.RowDifference("added", *[text] * 3),))

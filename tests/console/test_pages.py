@@ -49,7 +49,8 @@ def test_overview_names_what_needs_attention(admin, fleet):
 def test_gateway_shows_drift_rules_and_exemptions(admin, fleet):
     fleet.put("paris", state=State.DRIFT)
     admin.await_words("/gateways/paris", "1 row changed after the deployment.* web web Added web")
-    admin.await_words("/gateways/paris/rules", "web logged 1,234 5.6 MB Anything else Drop 42")
+    admin.await_words("/gateways/paris/rules", "web · logged 1,234 5.6 MB Anything else Drop 42")
+    assert "outside their tunnel: 17" in admin.words("/gateways/paris/rules")
     assert "exempt web" in admin.words("/gateways/paris/exemptions")
 
 
