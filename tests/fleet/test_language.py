@@ -278,3 +278,53 @@ def test_a_hub_transport_mode_static_keys_and_a_peer_set_up_from_its_sheet(four_
     palisade("apply", "--yes", "--force", file)
     assert net.await_tunnel(Flow(LAN, "10.3.0.5", "udp/7")).esp == {"paris", "hub"}
     assert net.probe(ACROSS).verdict == "dropped"
+
+
+PUBLIC = "203.0.113.77"
+OLD_FASHIONED = f"""\
+version: 1
+gateways:
+  paris: {{address: 192.0.2.1, networks: 10.1.0.0/24}}
+  oslo: {{address: 192.0.2.2, public_address: {PUBLIC}, networks: 10.2.0.0/24, backup: hub}}
+  hub: {{address: 192.0.2.3}}
+protections:
+  old: {{ike_version: 1, ike: &ike aes128-sha256-x25519, esp: aes128-sha256}}
+  signed: {{ike: *ike, ah: sha256, mode: transport}}
+policies:
+  all:
+    gateways: [paris, oslo, hub]
+    rules:
+      - {{name: clocks, from: 192.0.2.1, to: 192.0.2.3, action: protect, with: signed}}
+      - {{name: vpn, from: paris, to: oslo, action: protect, with: old}}
+      - {{name: rest, action: accept}}
+"""
+
+
+def test_ikev1_to_a_gateway_behind_nat_and_then_to_its_backup_and_negotiated_ah(four_sites):
+    palisade, net = four_sites
+    paris, oslo, hub, router = net["paris"], net["oslo"], net["hub"], net.nodes["internet"]
+    router.run(f"iptables-legacy -t nat -A POSTROUTING -s {oslo.address} -j SNAT --to {PUBLIC}")
+    router.run(f"iptables-legacy -t nat -A PREROUTING -d {PUBLIC} -j DNAT --to {oslo.address}")
+    hub.ip(f"route add {oslo.network} via 10.3.0.5 dev lan")
+    hub.host.ip(f"route add local {oslo.network} dev lo")
+    file = palisade.folder / "old.yaml"
+    file.write_text(OLD_FASHIONED)
+    palisade("apply", "--yes", "--force", file)
+
+    assert net.await_tunnel(ACROSS).esp == {"paris", "oslo"}
+    assert net.verdict(LAN, FAR, "udp/7") == "clear"
+    sas = paris.run("swanctl --list-sas")
+    assert all(words in sas for words in ("IKEv1", f"@ {PUBLIC}[4500]", "TUNNEL-in-UDP"))
+    with paris.capture("wan") as capture:
+        eventually(lambda: net.probe(CLOCKS).replied, "an answer under AH", timeout=60)
+        sent = capture.packets()  # AH hides nothing, so a probe calls its packets clear
+        assert AH in {packet.protocol for packet in sent}
+        assert not any(123 in packet.ports for packet in sent)
+
+    def answered_by_way_of_the_backup():
+        outcome = net.probe(Flow(LAN, "10.2.0.5", "icmp"))
+        assert not outcome.clear
+        return outcome.esp == {"paris", "hub"}
+
+    oslo.charon.stop()
+    eventually(answered_by_way_of_the_backup, "the backup to take over", timeout=60)
