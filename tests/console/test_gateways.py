@@ -58,11 +58,11 @@ def test_gateway_from_enrolment_to_removal(admin, site, services, tmp_path):
     admin.await_words(enrol(admin, paris), "paris is enrolled")
     (tmp_path / "policy.yaml").write_text(POLICY)
     assert services.apply(reader.load(tmp_path / "policy.yaml")).ok
-    admin.await_words("/gateways/paris/rules", "no-telnet site any any tcp/23 Drop logged 0 ")
+    admin.await_words("/gateways/paris/rules", "no-telnet site any any tcp/23 Drop · logged 0 ")
     assert "198.18.0.1" in admin.words("/gateways/paris/exemptions")
 
     assert site.verdict(*telnet) == "dropped"
-    admin.await_words("/gateways/paris/rules", "Drop logged [1-9]")
+    admin.await_words("/gateways/paris/rules", "Drop · logged [1-9]")
     admin.await_words("/events", r"paris · Rule no-telnet dropped \d+ packet")
     assert services.monitor.hits()["site", "no-telnet"] > 0
 
