@@ -14,6 +14,17 @@ from palisade_lab.base import CHECKOUT
 SANITIZED_AGENT = CHECKOUT / "build/sanitize/palisade-agent"
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share sites go to one worker, which then builds those sites once."""
+    items.sort(key=lambda item: item.path.stem == "test_fail_closed")  # these leave spare SAs
+    for item in items:
+        group = item.path.stem
+        if "protected" in item.fixturenames:
+            group = item.callspec.params["backend"].name
+        item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}.{group}"))
+
+
 @pytest.fixture(scope="session")
 def lab():
     with Lab(ipsec=False, agent=SANITIZED_AGENT) as lab:
@@ -52,11 +63,6 @@ def clear_sites(build, lab):
 @pytest.fixture
 def two_sites(build, ipsec_lab):
     return build(ipsec_lab, "paris", "oslo")
-
-
-@pytest.fixture
-def hub_and_spokes(build, ipsec_lab):
-    return build(ipsec_lab, "paris", "oslo", "hub")
 
 
 CAP_SECONDS, CAP_BYTES = 10, 256 << 20

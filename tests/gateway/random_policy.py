@@ -28,7 +28,7 @@ def address(ipv6, inside, host):
     return ipaddress.ip_address("10.1.0.0" if inside else "172.16.0.0") + host
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Filter:
     row: object
     holds: Callable[[Flow], bool]
@@ -44,7 +44,8 @@ class Rule:
 
 
 def first_match(rules, flow):
-    return next((rule for rule in rules if all(f.holds(flow) for f in rule.filters)), None)
+    holds = functools.cache(lambda each: each.holds(flow))  # a group's rules share its filter
+    return next((rule for rule in rules if all(map(holds, rule.filters))), None)
 
 
 def negate(inner):

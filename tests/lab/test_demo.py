@@ -10,6 +10,12 @@ import urllib.request
 from palisade_lab.demo import POLICY
 
 DEMO = [sys.executable, "-m", "palisade_lab", "demo"]
+WITHOUT_IPSEC = """
+from palisade_lab import Lab, __main__, demo
+
+demo.Lab = lambda: Lab(ipsec=False)
+raise SystemExit(__main__.main())
+"""
 
 
 def verdicts(output):
@@ -41,8 +47,10 @@ def test_the_demo_shows_each_fate_and_what_it_prints_works(tmp_path, monkeypatch
 
 
 def test_the_demo_fails_if_protected_traffic_goes_in_clear(tmp_path):
+    """This policy needs no IPsec, which spares a guest."""
     lax = POLICY.read_text().replace("action: protect, with: strong", "action: accept")
     (policy := tmp_path / "lax.yaml").write_text(lax.partition("\ntests:")[0])
-    demo = subprocess.run([*DEMO, "--policy", policy], stdout=subprocess.PIPE, text=True)
+    command = [sys.executable, "-c", WITHOUT_IPSEC, "demo", "--policy", policy]
+    demo = subprocess.run(command, stdout=subprocess.PIPE, text=True)
     assert demo.returncode == 1
     assert verdicts(demo.stdout)[:3] == [("clear", "WRONG"), ("clear", "WRONG"), ("clear", "ok")]
