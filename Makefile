@@ -12,6 +12,11 @@ TEST_JOBS ?= $(shell n=$$(nproc); echo $$((n < 4 ? n + 1 : 4)))
 
 FUZZ_SECONDS ?= 60
 
+# How far clang-tidy follows the paths of one function. Its own 225000 takes four times as long.
+ANALYZER_NODES ?= 25000
+TIDY := clang-tidy --quiet -p build \
+	$(foreach word,-analyzer-config max-nodes=$(ANALYZER_NODES),--extra-arg=-Xclang --extra-arg=$(word))
+
 # The tests and benchmarks start Python thousands of times.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -32,7 +37,7 @@ campaign: setup-dev build
 
 test: setup-dev build sanitized
 	meson test -C build/sanitize --print-errorlogs
-	$(BIN)/pytest --numprocesses $(TEST_JOBS) --dist loadfile
+	$(BIN)/pytest --numprocesses $(TEST_JOBS) --dist loadgroup --no-loadscope-reorder
 
 fuzz: setup-dev build build/fuzz/build.ninja
 	scripts/fuzz $(FUZZ_SECONDS)
@@ -44,7 +49,7 @@ lint: setup-dev build
 	$(BIN)/lint-imports --no-cache
 	shellcheck $(SCRIPTS)
 	@echo clang-format; clang-format --dry-run --Werror $(C_FILES)
-	@echo clang-tidy; echo $(AGENT_SOURCES) | xargs -n 4 -P "$$(nproc)" clang-tidy --quiet -p build
+	@echo clang-tidy; echo $(AGENT_SOURCES) | xargs -n 4 -P "$$(nproc)" $(TIDY)
 
 bench: setup-lab build
 	$(BIN)/python -m palisade_bench
