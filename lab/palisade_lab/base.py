@@ -20,15 +20,20 @@ class LabError(Exception):
     """The lab could not do what was asked."""
 
 
-def eventually(attempt: Callable[[], T | None], what: str, timeout: float = 30) -> T:
-    """Call `attempt` until its result is true, and return that result."""
+def eventually(
+    attempt: Callable[[], T | None], what: str, timeout: float = 30, every: float = 0.1
+) -> T:
+    """Call `attempt` until its result is true, and return that result.
+
+    The pauses grow to `every`. In a guest, attempts share one slow CPU with what they wait for.
+    """
     deadline = time.monotonic() + timeout
     pause = 0.002
     while not (result := attempt()):
         if time.monotonic() > deadline:
             raise LabError(f"waited {timeout:g} s for {what}")
         time.sleep(pause)
-        pause = min(pause * 1.5, 0.1)
+        pause = min(pause * 1.5, every)
     return result
 
 

@@ -176,7 +176,8 @@ class Daemon:
             self.check()
             return False
 
-        eventually(ready, f"{self.name} on {self._node.name} to be ready", timeout=90)
+        every = 0.4 if self._node.lab.emulated else 0.1
+        eventually(ready, f"{self.name} on {self._node.name} to be ready", 90, every)
 
     def check(self) -> None:
         """Fail if it has exited without being told to."""

@@ -80,7 +80,7 @@ def await_value(gateway, name, value):
 def flowing(stream, what="replied", more=10):
     """Wait until a stream's count has risen, and return all its counts."""
     goal = getattr(stream.counts(), what) + more
-    eventually(lambda: getattr(stream.counts(), what) >= goal, f"more {what}", timeout=90)
+    eventually(lambda: getattr(stream.counts(), what) >= goal, f"more {what}", 90, every=0.3)
     return stream.counts()
 
 

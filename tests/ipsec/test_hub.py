@@ -87,7 +87,7 @@ def start_hub(net, archive):
             hub.run(["sh", "-c", "ip xfrm policy list dir out priority 4808 | grep -c ^src"])
         )
 
-    eventually(lambda: traps() == SPOKES, "a trap policy for each spoke", 200)
+    eventually(lambda: traps() == SPOKES, "a trap policy for each spoke", 200, every=5)
     return hub
 
 
