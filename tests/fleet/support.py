@@ -16,7 +16,7 @@ from palisade.cli import main
 from palisade.services import Services
 from palisade_lab import Network
 
-from ..server.support import document
+from ..server.support import document, rule
 
 COMMAND = Path(sys.executable).with_name("palisade")
 LAN, FAR = "10.1.0.5", "203.0.113.1"
@@ -26,6 +26,9 @@ FOUR = {
     name: {"address": f"192.0.2.{number}", "networks": [f"10.{number}.0.0/24"]}
     for number, name in enumerate(("paris", "oslo", "rome", "bern"), 1)
 }
+WEB = rule("web", source="paris", service="tcp/80")
+OLD, NEW = rule("out", service="tcp/80"), rule("out", service="tcp/81")
+PAIR = rule("db", "protect", "paris", "oslo", "tcp/5432")
 
 
 class Palisade:

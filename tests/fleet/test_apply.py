@@ -10,9 +10,8 @@ from palisade_lab.rows import ACCEPT, INBOUND, TRUE, bind_interface, group
 from palisade_lab.rows import rule as script_rule
 
 from ..server.support import numbered_rules, packet, policy, random_packets, random_rule, rule
-from .support import BOTH, FAR, LAN, PARIS
+from .support import BOTH, FAR, LAN, PARIS, WEB
 
-WEB = rule("web", source="paris", service="tcp/80")
 LAN6, FAR6 = "2001:db8:1::5", "2001:db8:ffff::1"
 
 

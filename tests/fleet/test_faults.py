@@ -13,9 +13,8 @@ from palisade_lab.rows import ACCEPT, TRUE
 from palisade_lab.rows import rule as script_rule
 
 from ..server.support import numbered_rules, rule
-from .support import BOTH, FAR, LAN, LossyPath
+from .support import BOTH, FAR, LAN, WEB, LossyPath
 
-WEB = rule("web", source="paris", service="tcp/80")
 DNS = rule("dns", source="paris", service="udp/53")
 SET_SIZE = 600  # in these tests, only a SET or its echo is larger
 

@@ -9,9 +9,7 @@ from palisade_lab.rows import ACCEPT, TRUE, bind, group
 from palisade_lab.rows import rule as script_rule
 
 from ..server.support import rule
-from .support import BOTH, FAR, LAN
-
-WEB = rule("web", source="paris", service="tcp/80")
+from .support import BOTH, FAR, LAN, WEB
 
 
 def test_adding_a_gateway_names_what_is_wrong_and_stores_nothing(palisade, site):

@@ -6,11 +6,8 @@ import pytest
 
 from palisade_lab import Flow, eventually
 
-from ..server.support import rule
-from .support import BOTH, FAR, FOUR, LAN, PARIS, phases
+from .support import BOTH, FAR, FOUR, LAN, NEW, OLD, PAIR, PARIS, phases
 
-OLD, NEW = rule("out", service="tcp/80"), rule("out", service="tcp/81")
-PAIR = rule("db", "protect", "paris", "oslo", "tcp/5432")
 STAR = PAIR | {"to": ["oslo", "rome", "bern"]}
 MESH = PAIR | {side: ["paris", "oslo", "rome"] for side in ("from", "to")}
 DB = Flow(LAN, "10.2.0.10", "tcp/5432")

@@ -22,10 +22,7 @@ from palisade_db import DatabaseError
 from palisade_lab import eventually, postgres
 
 from ..server.support import policy, rule
-from .support import BOTH, FOUR
-
-OLD, NEW = rule("out", service="tcp/80"), rule("out", service="tcp/81")
-PAIR = rule("db", "protect", "paris", "oslo", "tcp/5432")
+from .support import BOTH, FOUR, NEW, OLD, PAIR
 
 # The command, killed when paris has been through a step and oslo has not.
 DYING = """

@@ -11,10 +11,7 @@ from palisade_lab.rows import ACCEPT, TRUE
 from palisade_lab.rows import rule as script_rule
 
 from ..server.support import policy, rule
-from .support import BOTH, FOUR, PARIS, phases
-
-OLD, NEW = rule("out", service="tcp/80"), rule("out", service="tcp/81")
-PAIR = rule("db", "protect", "paris", "oslo", "tcp/5432")
+from .support import BOTH, FOUR, NEW, OLD, PAIR, PARIS, phases
 
 
 def test_a_canary_that_fails_stops_the_rest_and_one_that_passes_leads_them(palisade, fleet):

@@ -11,11 +11,9 @@ from palisade.services.deployments.steps import Result, Step, Steps
 from palisade_db import DatabaseError
 from palisade_lab import eventually
 
-from ..server.support import policy, rule
-from .support import BOTH, FOUR, PARIS, phases
+from ..server.support import policy
+from .support import BOTH, FOUR, NEW, OLD, PAIR, PARIS, phases
 
-OLD, NEW = rule("out", service="tcp/80"), rule("out", service="tcp/81")
-PAIR = rule("db", "protect", "paris", "oslo", "tcp/5432")
 CANARIES = "--canary=paris", "--canary=rome"
 
 
