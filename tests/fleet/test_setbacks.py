@@ -142,6 +142,20 @@ def test_a_revision_that_found_all_offline_still_gets_a_canary(palisade, fleet, 
     assert sum(fleet.passes(name, 81) for name in FOUR) == 1
 
 
+def test_a_gateway_that_is_held_for_another_goes_when_that_is_removed(palisade, fleet, silence):
+    palisade.apply([OLD], BOTH)
+    silence.add(("oslo", Step.STAGE))
+    changes = palisade.apply([PAIR, NEW], BOTH, status=1)
+    assert phases(changes) == {"paris": "held", "oslo": "offline"}
+    palisade("gateway", "remove", "bern")
+    assert fleet.services.deployments.get(2).state == "waiting"
+    palisade("gateway", "remove", "oslo")
+    fleet.services.reconciler().resume()
+    assert (fleet.progress(), fleet.services.deployments.get(2).state) == ({"paris": "done"}, "done")
+    assert fleet.passes("paris", 81)
+    assert fleet.net.verdict("10.1.0.5", "10.2.0.5", "tcp/5432") == "dropped"
+
+
 def test_a_halt_does_not_keep_one_end_of_a_tunnel_from_following(palisade, fleet, silence):
     palisade.apply([OLD], FOUR)
     silence |= {("oslo", Step.CONFIRM), ("rome", Step.CONFIRM)}

@@ -19,6 +19,7 @@ from palisade.analysis.results import Trace
 from palisade.policy.model import PolicyFile
 from palisade.services import gateways, keys, revisions, status, tunnels
 from palisade.services.audit import Audit
+from palisade.services.deployments import journal
 from palisade.services.deployments.options import Options
 from palisade.services.deployments.planning import Planner, Progress
 from palisade.services.deployments.service import DEFAULTS, Deployments, quietly
@@ -150,6 +151,7 @@ class Services:
         with self.exclusive():
             (gateway,) = self.store.named([name])
             keys.leave_to_far_ends(self.store, gateway)
+            journal.stop_waiting_for(self.database, gateway)
             self.store.remove_gateway(gateway)
             self.audit.record("gateway remove", name)
             return gateway.info

@@ -64,6 +64,17 @@ def reopen(database: Database, status: DeploymentStatus, gateways: Collection[En
         _mark_pending(session, status.id, status.revision)
 
 
+def stop_waiting_for(database: Database, gateway: Enrolled) -> None:
+    """Before a gateway is removed. Those that it may have held are then resumed without it."""
+    latest = select(Progress.gateway_id).where(Progress.run_id == _LATEST)
+    lags = latest.where(Progress.gateway_id == gateway.id, Progress.phase != Phase.DONE)
+    held = latest.where(Progress.gateway_id != gateway.id, Progress.phase == Phase.HELD)
+    at_rest = Run.id == _LATEST, Run.state.in_([DeploymentState.WAITING, DeploymentState.FAILED])
+    with database.transaction() as session:
+        if session.scalar(lags) and session.scalar(held):
+            session.execute(update(Run).where(*at_rest).values(state=DeploymentState.RUNNING))
+
+
 def _mark_pending(session: Session, run: int, revision: int) -> None:
     waiting = select(Progress.gateway_id).filter_by(run_id=run, phase=Phase.WAITING)
     covered = update(models.Gateway).where(models.Gateway.id.in_(waiting))

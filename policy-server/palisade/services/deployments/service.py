@@ -141,7 +141,9 @@ class Deployments:
             due += entry.names(*POSTPONED)
         elif back := [name for name in entry.names(*POSTPONED) if name in returned]:
             due = list(dict.fromkeys(back + entry.names(Phase.HELD)))
-        elif entry.status.state is not DeploymentState.RUNNING:
+        elif entry.status.state is DeploymentState.RUNNING:
+            due = entry.names(Phase.HELD)
+        else:
             return ()
         try:
             file = revisions.policy(self.store.database, entry.status.revision)
