@@ -5,9 +5,11 @@ import threading
 
 import pytest
 
-from palisade.services import Options, Services
+from palisade.services import Options, Services, tunnels
 from palisade.services.deployments.conductor import Conductor
 from palisade.services.deployments.steps import Result, Step, Steps
+from palisade.services.fleet import refuse, visit
+from palisade.snmp.errors import AgentAbsentError
 from palisade_db import DatabaseError
 from palisade_lab import eventually
 
@@ -53,6 +55,23 @@ def test_an_agent_that_restarts_after_the_switch_is_waited_for(palisade, fleet, 
     palisade.apply([NEW], PARIS)
     assert len(since_switch) > answers + 3
     assert (fleet.timer("paris"), fleet.passes("paris", 81)) == ("confirmed", True)
+
+
+def test_the_tables_of_an_agent_that_is_away_do_not_pass_for_empty(fleet):
+    async def no_scalars(*_, **__):
+        return {}
+
+    async def read(gateway, agent):
+        fleet.net["paris"].agent.stop()
+        with pytest.raises(AgentAbsentError):
+            await agent.head()
+        with pytest.raises(AgentAbsentError):
+            await tunnels.bring_up(agent, ["p.00000000"], 0)
+        agent.get = no_scalars  # as if it had left just after those
+        with pytest.raises(AgentAbsentError):
+            await agent.read_rows()
+
+    visit(fleet.services.store.named(["paris"]), read, refuse)
 
 
 def test_a_gateway_that_is_slow_to_answer_its_check_does_not_go_back(palisade, fleet, patient):

@@ -39,6 +39,9 @@ _TYPICAL_VARBIND = 50
 _MAX_ROWS = 2_000_000
 _PAUSE = 0.25  # before asking again for an agent that is absent
 _WITHOUT_AGENT = ("genErr", "notWritable", "noCreation")  # what snmpd then makes of a SET
+# While the agent is away, snmpd passes over its tables as if they were empty. The successor of this
+# OID, asked for in the same request, tells the two apart.
+_WITNESS = OIDS["palisadeVersion"]
 
 T = TypeVar("T")
 
@@ -151,13 +154,21 @@ class Agent:
         return Head(serial, digest, printable(fault), ike_daemon == "connected", unconfirmed)
 
     async def walk(self, table: mib.Table, columns: Sequence[mib.Object] = ()) -> Rows:
-        """The rows of a table, with all its columns unless some are given."""
+        """The rows of a table, with all its columns unless some are given.
+
+        A table that nothing serves is empty. To be sure of the agent's, use `table`.
+        """
+        return await self._walk(table, columns, [])
+
+    async def _walk(
+        self, table: mib.Table, columns: Sequence[mib.Object], witnesses: list[bytes]
+    ) -> Rows:
         rows: defaultdict[bytes, Row] = defaultdict(dict)
         cursors = {column: codec.encode_oid(column.oid) for column in columns or table.columns}
         prefixes = dict(cursors)
         repetitions = 2  # what runs past the end of a small table is wasted
         while cursors:
-            found = await self._read_on(list(cursors.values()), repetitions)
+            found = await self._read_on(witnesses, list(cursors.values()), repetitions)
             for column, varbind in zip(cycle(list(cursors)), found):
                 prefix = prefixes[column]
                 if varbind.tag == codec.END_OF_MIB_VIEW or not varbind.oid.startswith(prefix):
@@ -173,7 +184,8 @@ class Agent:
 
     async def table(self, name: str, *columns: str) -> dict[Key, dict[str, Any]]:
         """A table of live state, without the rows that came or went while it was being read."""
-        rows = await self.walk(mib.TABLES[name], [mib.OBJECTS[column] for column in columns])
+        chosen = [mib.OBJECTS[column] for column in columns]
+        rows = await self._walk(mib.TABLES[name], chosen, [_WITNESS])
         served = set().union(*rows.values())  # an older agent has fewer columns
         first = columns[0] if columns else mib.TABLES[name].columns[0].name
         return {key: row for key, row in rows.items() if first in row and len(row) == len(served)}
@@ -200,11 +212,12 @@ class Agent:
         statuses, at_once = list(tables), SMALLEST_PDU // (2 * _TYPICAL_VARBIND)
         for start in range(0, len(statuses), at_once):  # most tables are empty: ask many at once
             asked = statuses[start : start + at_once]
-            for status, first in zip(asked, await self._read(codec.GET_NEXT, asked), strict=False):
+            _, *firsts = await self._read(codec.GET_NEXT, [_WITNESS, *asked], required=1)
+            for status, first in zip(asked, firsts, strict=False):
                 if first.oid.startswith(status) and first.oid != status:
                     table = tables[status]
                     settable = [column for column in table.columns if column.access == "write"]
-                    rows |= await self.walk(table, settable)
+                    rows |= await self._walk(table, settable, [_WITNESS])
         return {key: _without_defaults(row) for key, row in rows.items()}
 
     async def commit(
@@ -276,19 +289,27 @@ class Agent:
             self.pdu_size = max(min(size, before) // 2, SMALLEST_PDU)
         return self.pdu_size < before
 
-    async def _read_on(self, oids: list[bytes], repetitions: int) -> list[VarBind]:
+    async def _read_on(
+        self, witnesses: list[bytes], oids: list[bytes], repetitions: int
+    ) -> list[VarBind]:
         def fitting() -> int:
             return max(1, min(repetitions, self.pdu_size // _TYPICAL_VARBIND // len(oids)))
 
+        asked, once, found = witnesses + oids, len(witnesses), []
         if self.pdu_size > SMALLEST_PDU:
-            request = b"".join(map(codec.encode_varbind, oids))
+            request = b"".join(map(codec.encode_varbind, asked))
             response = await self._session.request(
-                codec.GET_BULK, request, PATIENCE[:3], repetitions=fitting()
+                codec.GET_BULK, request, PATIENCE[:3], repetitions=fitting(), non_repeaters=once
             )
             if response and response.status == "noError":
-                return self._decode(response)
-            self.pdu_size = SMALLEST_PDU
-        return await self._read(codec.GET_BULK, oids, PATIENCE, fitting())
+                found = codec.decode_varbinds(response.varbinds)
+            else:
+                self.pdu_size = SMALLEST_PDU
+        if not (found and _are_served(witnesses, found)):
+            found = await self._read(codec.GET_BULK, asked, PATIENCE, fitting(), required=once)
+        if len(found) == once:
+            raise MalformedError("it is empty")
+        return found[once:]
 
     async def _read(
         self,
@@ -298,11 +319,14 @@ class Agent:
         repetitions: int = 0,
         required: int = 0,
     ) -> list[VarBind]:
-        """Unless the first `required` have values, the agent is absent."""
+        """Unless the first `required` have values, the agent is absent. Those are not repeated."""
         request = b"".join(map(codec.encode_varbind, oids))
+        once = required if kind == codec.GET_BULK else 0
 
         async def attempt() -> list[VarBind]:
-            response = await self._session.request(kind, request, waits, repetitions=repetitions)
+            response = await self._session.request(
+                kind, request, waits, repetitions=repetitions, non_repeaters=once
+            )
             if response is None:
                 raise await self._diagnose_silence()
             self._has_answered = True
@@ -310,19 +334,14 @@ class Agent:
                 raise self._absent()
             if response.status != "noError":
                 raise self._refusal(response, "")
-            found = self._decode(response)
-            if any(varbind.tag >= codec.NO_SUCH_OBJECT for varbind in found[:required]):
+            found = codec.decode_varbinds(response.varbinds)
+            if not found:
+                raise MalformedError("it is empty")
+            if not _are_served(oids[:required], found):
                 raise self._absent()
             return found
 
         return await _persist(attempt, self._patience)
-
-    @staticmethod
-    def _decode(response: Response) -> list[VarBind]:
-        found = codec.decode_varbinds(response.varbinds)
-        if not found:
-            raise MalformedError("it is empty")
-        return found
 
     async def _diagnose_silence(self) -> GatewayError:
         """Requests with no varbinds involve snmpd alone, and give nothing away in clear."""
@@ -353,6 +372,13 @@ class Agent:
             f"the gateway refused ({response.status}): {printable(reason).rstrip('.')}.\n"
             "See the agent's log. Nothing of the refused request took effect."
         )
+
+
+def _are_served(oids: list[bytes], found: list[VarBind]) -> bool:
+    return all(
+        varbind.tag < codec.NO_SUCH_OBJECT and varbind.oid.startswith(oid)
+        for oid, varbind in zip(oids, found, strict=False)
+    )
 
 
 def _without_defaults(row: Row) -> Row:

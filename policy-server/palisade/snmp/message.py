@@ -40,8 +40,10 @@ class Message(NamedTuple):
     varbinds: bytes  # the whole list
 
 
-def pdu(kind: int, request_id: int, varbinds: bytes, repetitions: int = 0) -> bytes:
-    numbers = b"".join(map(wrap_integer, (request_id, 0, repetitions)))
+def pdu(
+    kind: int, request_id: int, varbinds: bytes, repetitions: int = 0, non_repeaters: int = 0
+) -> bytes:
+    numbers = b"".join(map(wrap_integer, (request_id, non_repeaters, repetitions)))
     return wrap(kind, numbers + wrap(SEQUENCE, varbinds))
 
 

@@ -176,14 +176,14 @@ class Session:
         waits: Sequence[float] = PATIENCE,
         *,
         repetitions: int = 0,
+        non_repeaters: int = 0,
         encrypted: bool = True,
     ) -> Response | None:
         """Send once for each of `waits`, until any sending is answered. None if none is."""
         for again in False, True:
             call = _Call(message.ENCRYPTED if encrypted else message.SIGNED, wary=self._accepted)
-            answer = await self._call(
-                call, message.pdu(kind, call.id, varbinds, repetitions), waits
-            )
+            pdu = message.pdu(kind, call.id, varbinds, repetitions, non_repeaters)
+            answer = await self._call(call, pdu, waits)
             if not isinstance(answer, Message):
                 break
             if answer.kind == codec.RESPONSE:

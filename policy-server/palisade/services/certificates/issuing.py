@@ -5,7 +5,6 @@ from collections.abc import Collection
 
 from cryptography import x509
 
-from palisade import mib
 from palisade.compiler.certificates import certificate_identity
 from palisade.errors import InvalidError, quote
 from palisade.policy.routes import certified_ends
@@ -114,7 +113,7 @@ async def _erase(agent: Agent, names: Collection[str]) -> None:
 
 
 async def _column(agent: Agent, table: str, column: str) -> dict[str, object]:
-    rows = await agent.walk(mib.TABLES[table], [mib.OBJECTS[column]])
+    rows = await agent.table(table, column)
     return {str(key.instance[0]): row[column] for key, row in rows.items()}
 
 
