@@ -88,6 +88,21 @@ def test_a_gateway_that_is_slow_to_answer_its_check_does_not_go_back(palisade, f
     assert (path.lost, fleet.timer("paris")) == (4, "confirmed")
 
 
+def test_an_unsigned_report_does_not_undo_a_confirmation(palisade, fleet, patient):
+    path, copies = fleet.paths["paris"], []
+
+    def send_a_damaged_copy_first(datagram, is_request):
+        if is_request and fleet.timer("paris") == "pending":
+            copies.append(datagram)
+            path.deliver(datagram[:-1] + bytes([datagram[-1] ^ 1]))
+
+    palisade.apply([OLD], PARIS)
+    path.lose = send_a_damaged_copy_first
+    palisade.apply([NEW], PARIS)
+    assert copies
+    assert fleet.timer("paris") == "confirmed"
+
+
 def test_a_confirmation_does_not_queue_behind_other_switches(palisade, fleet, monkeypatch):
     palisade.apply([OLD], FOUR)
     switch, switched = Steps._switch, []

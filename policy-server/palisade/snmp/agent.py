@@ -79,7 +79,10 @@ class Head(NamedTuple):
 async def connect(
     manager: Manager, host: str, port: int, credentials: Credentials, patience: float = 0.0
 ) -> AsyncIterator["Agent"]:
-    """Whatever finds snmpd or the agent absent is tried again, for `patience` seconds."""
+    """Whatever finds snmpd or the agent absent is tried again, for `patience` seconds.
+
+    Patience is for a gateway that has just answered, and whose keys are thus known to work.
+    """
     async with manager.session(host, port) as session:
         known = manager.knows(credentials.engine_id)
         engine_id = credentials.engine_id if known else await _persist(session.discover, patience)
@@ -90,6 +93,7 @@ async def connect(
                 "If it was reinstalled, run `palisade gateway remove`, and add it again."
             )
         await sign_in(session, credentials)
+        session.accepted |= patience > 0
         yield Agent(session, patience)
 
 

@@ -146,10 +146,10 @@ class Session:
     def __init__(self, link: socket.socket, endpoint: str, clocks: dict[bytes, Clock]) -> None:
         self.endpoint = endpoint
         self.clock = Clock()
+        self.accepted = False  # snmpd is known to have the keys of the last `sign_in`
         self._link = link
         self._clocks = clocks
         self._credentials: Credentials | None = None
-        self._accepted = False  # snmpd has signed an answer with those keys
         self._calls: list[_Call] = []
 
     async def discover(self) -> bytes:
@@ -166,7 +166,7 @@ class Session:
         return answer.engine_id
 
     def sign_in(self, credentials: Credentials) -> None:
-        self._credentials, self._accepted = credentials, False
+        self._credentials, self.accepted = credentials, False
         self.clock = self._clocks.get(credentials.engine_id, self.clock)
 
     async def request(
@@ -181,7 +181,7 @@ class Session:
     ) -> Response | None:
         """Send once for each of `waits`, until any sending is answered. None if none is."""
         for again in False, True:
-            call = _Call(message.ENCRYPTED if encrypted else message.SIGNED, wary=self._accepted)
+            call = _Call(message.ENCRYPTED if encrypted else message.SIGNED, wary=self.accepted)
             pdu = message.pdu(kind, call.id, varbinds, repetitions, non_repeaters)
             answer = await self._call(call, pdu, waits)
             if not isinstance(answer, Message):
@@ -217,7 +217,7 @@ class Session:
             self._fail(error)
             return
         if any(call.offer(answer) for call in self._calls) and answer.level != message.OPEN:
-            self._accepted = True
+            self.accepted = True
             self.clock.set(answer)
             self._clocks[answer.engine_id] = self.clock
 
