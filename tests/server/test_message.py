@@ -71,6 +71,15 @@ def test_no_damaged_response_passes_for_authentic():
             message.decode(damaged, USER)
 
 
+@pytest.mark.parametrize("context", [(b"other engine", b""), (ENGINE, b"other")])
+def test_only_a_report_may_come_from_another_context(monkeypatch, context):
+    head = b"".join(codec.wrap(codec.OCTET_STRING, part) for part in context)
+    monkeypatch.setattr(message, "_scoped", lambda _, pdu: codec.wrap(codec.SEQUENCE, head + pdu))
+    assert message.decode(report(), USER).kind == codec.REPORT
+    with pytest.raises(MalformedError, match="another context"):
+        message.decode(response(9, 7), USER)
+
+
 def converse(*rounds, last_wait=30):
     """Makes a request for each list of answers, and gives the last result."""
 

@@ -103,8 +103,10 @@ def decode(datagram: bytes, user: Credentials | None) -> Message:
         if level == ENCRYPTED:
             reader = Reader(_cipher(user, boots, time, salt).decryptor().update(reader.octets()))
     reader.enter()
-    _context_engine, _context = reader.octets(), reader.octets()
+    context = reader.octets(), reader.octets()
     kind = codec.REPORT if reader.rest.startswith(bytes([codec.REPORT])) else codec.RESPONSE
+    if kind == codec.RESPONSE and context != (engine_id, b""):
+        raise MalformedError("it is of another context")
     reader = Reader(reader.octets(kind))
     request_id, status, _index = reader.integer(), reader.integer(), reader.integer()
     return Message(message_id, level, engine_id, boots, time, kind, request_id, status, reader.rest)
