@@ -372,9 +372,12 @@ class Agent:
         # The agent's reason is stale after an error that snmpd made up by itself.
         if not reason or response.status in ("genErr", "tooBig"):
             reason = "it gave no reason"
+        effect = "Nothing of the refused request took effect."
+        if response.status == "undoFailed":
+            effect = "Part of the refused request may be in force."
         return GatewayError(
             f"the gateway refused ({response.status}): {printable(reason).rstrip('.')}.\n"
-            "See the agent's log. Nothing of the refused request took effect."
+            f"See the agent's log. {effect}"
         )
 
 

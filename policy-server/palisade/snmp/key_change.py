@@ -32,13 +32,18 @@ def key_change(old: bytes, new: bytes, protocol: str) -> bytes:
 async def sign_in(session: Session, credentials: Credentials) -> Credentials:
     """Returns the keys in force. While a change is unsettled, snmpd may have either of each."""
     old, new = replace(credentials, successor=None), credentials.successor
-    for candidate in (new, old, replace(old, auth_key=new.auth_key)) if new else ():
+    for candidate in _mixtures(old, new) if new else ():
         session.sign_in(candidate)
         with suppress(CredentialsError):
             if await session.request(codec.GET, b"", PATIENCE[:3]):
                 return candidate
     session.sign_in(old)
     return old
+
+
+def _mixtures(old: Credentials, new: Credentials) -> list[Credentials]:
+    halves = replace(old, auth_key=new.auth_key), replace(old, priv_key=new.priv_key)
+    return list(dict.fromkeys((new, old, *halves)))
 
 
 async def change_keys(session: Session, old: Credentials, new: Credentials) -> None:
@@ -63,7 +68,7 @@ async def change_keys(session: Session, old: Credentials, new: Credentials) -> N
             "snmpd cannot change the keys of a user that it has created since it started.\n"
             "Restart snmpd there, and rotate again."
         )
-    if response:
+    if response and response.status != "undoFailed":  # after which either key may be new
         _require(response.status, "change its keys")
 
 
