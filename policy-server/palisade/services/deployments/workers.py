@@ -38,6 +38,8 @@ _BYTES = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 _ORDER = TypeAdapter(tuple[Order], config=_BYTES)
 _RESULT = TypeAdapter(tuple[Result], config=_BYTES)
 _JOBS_AT_ONCE = 100  # most of them wait, for a gateway or for a place at work
+_PRIORITIES = {Step.STAGE: 0, Step.SWITCH: 1}
+_URGENT = 2  # the other steps run against a confirm timer
 _POLL_SECONDS = 0.05
 _FORGET_SECONDS = 86_400.0  # a worker that is forgotten while it lives can take no more jobs
 
@@ -199,7 +201,7 @@ class _Dispatcher:
         await self._worker.app.job_manager.batch_defer_jobs_async(list(map(self._job, calls)))
 
     def _job(self, call: _Call) -> procrastinate.jobs.Job:
-        priority = int(call.order.step is not Step.STAGE)  # those run against a confirm timer
+        priority = _PRIORITIES.get(call.order.step, _URGENT)
         deferrer = self._worker.task.configure(lock=f"gateway {call.name}", priority=priority)
         order = _ORDER.dump_json((call.order,)).decode()
         return deferrer.make_new_job(

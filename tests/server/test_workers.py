@@ -1,0 +1,56 @@
+"""Steps as jobs on a real queue, with stand-ins for the conductor and the gateways."""
+
+import asyncio
+from contextlib import closing
+from types import SimpleNamespace
+
+import pytest
+
+from palisade.services import Services
+from palisade.services.deployments import queue, workers
+from palisade.services.deployments.steps import Order, Result, Step
+from palisade.snmp.usm import Credentials
+
+NAMES = "paris", "oslo", "rome"
+STAGE = Order(Step.STAGE)
+
+
+@pytest.fixture(scope="module")
+def store(postgresql, tmp_path_factory):
+    environ = {
+        "PALISADE_DATA_DIR": str(tmp_path_factory.mktemp("data")),
+        "PALISADE_DATABASE_URL": postgresql.new_database(),
+    }
+    with closing(Services.open(environ)) as services:
+        for name in NAMES:
+            keys = Credentials(name.encode(), "palisade", "sha256", "aes128", bytes(32), bytes(16))
+            services.store.add_gateway(name, "127.0.0.1", 161, keys)
+        queue.create(services.database)
+        yield services.store
+
+
+@pytest.fixture
+def conduct(store, monkeypatch):
+    """`run` gives the orders, and `step` takes them, one at a time."""
+
+    def conduct(run, step):
+        conductor = SimpleNamespace(run=lambda take: asyncio.wait_for(run(take), 20))
+        planner = SimpleNamespace(store=store, gateways=store.gateways())
+        workers.conduct(conductor, planner, SimpleNamespace(take=step), 1)
+
+    monkeypatch.setattr(workers, "_JOBS_AT_ONCE", 1)
+    return conduct
+
+
+def test_a_confirmation_goes_before_a_switch_and_that_before_staging(conduct):
+    given, taken = [Step.STAGE, Step.SWITCH, Step.CONFIRM], []
+
+    async def run(take):
+        await asyncio.gather(*map(take, NAMES, map(Order, given)))
+
+    async def step(name, order):
+        taken.append(order.step)
+        return Result()
+
+    conduct(run, step)
+    assert taken == given[::-1]
