@@ -5,6 +5,7 @@ from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
+from sqlalchemy import text
 
 from palisade.services import Services
 from palisade.services.deployments import queue, workers
@@ -54,3 +55,17 @@ def test_a_confirmation_goes_before_a_switch_and_that_before_staging(conduct):
 
     conduct(run, step)
     assert taken == given[::-1]
+
+
+def test_a_job_that_a_slow_worker_finishes_after_all_stops_nobody(store, conduct):
+    async def run(take):
+        for name in NAMES[:2]:
+            assert await take(name, STAGE) == Result()
+
+    async def step(name, order):
+        with store.database.transaction() as session:
+            session.execute(text(f"SET LOCAL search_path = {queue._schema()}"))
+            session.execute(text("DELETE FROM procrastinate_jobs WHERE status = 'doing'"))
+        return Result()
+
+    conduct(run, step)

@@ -16,6 +16,7 @@ from importlib.metadata import version
 from typing import Any, NamedTuple
 
 import procrastinate.worker
+import psycopg
 from procrastinate.exceptions import ConnectorException
 from pydantic import ConfigDict, TypeAdapter
 from sqlalchemy import delete, insert, select, update
@@ -50,8 +51,10 @@ class _Taker(procrastinate.worker.Worker):
     async def _process_job(self, context: procrastinate.JobContext) -> None:
         try:
             await super()._process_job(context)
-        except ConnectorException:
-            self.stop()  # type: ignore[no-untyped-call]
+        except ConnectorException as error:
+            # The queue itself objects if the job was retried meanwhile, and has been dealt with.
+            if not isinstance(error.__cause__, psycopg.errors.RaiseException):
+                self.stop()  # type: ignore[no-untyped-call]
 
 
 class Worker:
