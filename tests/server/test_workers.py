@@ -7,9 +7,11 @@ from types import SimpleNamespace
 import pytest
 from sqlalchemy import text
 
+from palisade.rows import BINDINGS
 from palisade.services import Services
-from palisade.services.deployments import queue, workers
+from palisade.services.deployments import changes, queue, workers
 from palisade.services.deployments.steps import Order, Result, Step
+from palisade.services.reports import GatewayChange
 from palisade.snmp.usm import Credentials
 
 NAMES = "paris", "oslo", "rome"
@@ -67,5 +69,19 @@ def test_a_job_that_a_slow_worker_finishes_after_all_stops_nobody(store, conduct
             session.execute(text(f"SET LOCAL search_path = {queue._schema()}"))
             session.execute(text("DELETE FROM procrastinate_jobs WHERE status = 'doing'"))
         return Result()
+
+    conduct(run, step)
+
+
+def test_a_name_that_is_not_utf8_does_not_leave_the_conductor_waiting(conduct):
+    raw = b"caf\xe9".decode(errors="surrogateescape")
+    described = changes._bound_by_scripts({BINDINGS: {"spdIngressPolicyGroupName": raw}})
+
+    async def run(take):
+        assert (await take("paris", STAGE)).change.unbound == (r"caf\udce9",)
+        assert "a worker failed" in (await take("oslo", STAGE)).error
+
+    async def step(name, order):
+        return Result(change=GatewayChange(name, unbound=described if name == "paris" else (raw,)))
 
     conduct(run, step)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 
 from palisade.differ import script_rows
-from palisade.errors import quote, some_of
+from palisade.errors import printable, quote, some_of
 from palisade.manifest import DeployedRule, Manifest
 from palisade.policy.defences import KINDS
 from palisade.push import Plan
@@ -62,7 +62,7 @@ def _bound_by_scripts(rows: Rows) -> tuple[str, ...]:
         for column in _GROUP_COLUMNS
         if column in row
     }
-    return tuple(sorted(name for name in names if not OWN_NAME.fullmatch(name)))
+    return tuple(sorted(printable(name) for name in names if not OWN_NAME.fullmatch(name)))
 
 
 def _defence_changes(deployed: Manifest, plan: Plan) -> Iterator[RuleChange]:

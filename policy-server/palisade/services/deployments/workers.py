@@ -93,14 +93,14 @@ class Worker:
             (parsed,) = _ORDER.validate_json(order)
             log.info("%s: %s", name, parsed.step)
             result = await self._steps_of(deployment, pass_).take(name, parsed)
+            answer = _RESULT.dump_json((result,))
         except DatabaseError:
             raise
         except Exception as error:  # the conductor must get an answer
             log.exception("%s: the step failed", name)
             cause = str(error) if isinstance(error, PalisadeError) else "See its log."
-            result = Result(f"a worker failed.\n{cause}")
+            answer = _RESULT.dump_json((Result(f"a worker failed.\n{cause}"),))
         with database.transaction() as session:
-            answer = _RESULT.dump_json((result,))
             session.execute(update(Errand).where(*current).values(result=answer))
 
     def _steps_of(self, deployment: int, pass_: str) -> Steps:
