@@ -5,7 +5,7 @@ from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
-from sqlalchemy import text
+from sqlalchemy import select, text
 
 from palisade.rows import BINDINGS
 from palisade.services import Services
@@ -13,6 +13,7 @@ from palisade.services.deployments import changes, queue, workers
 from palisade.services.deployments.steps import Order, Result, Step
 from palisade.services.reports import GatewayChange
 from palisade.snmp.usm import Credentials
+from palisade_db.models.fleet import Errand
 
 NAMES = "paris", "oslo", "rome"
 STAGE = Order(Step.STAGE)
@@ -85,3 +86,22 @@ def test_a_name_that_is_not_utf8_does_not_leave_the_conductor_waiting(conduct):
         return Result(change=GatewayChange(name, unbound=described if name == "paris" else (raw,)))
 
     conduct(run, step)
+
+
+def test_a_halt_leaves_no_step_for_a_worker_to_take_later(store, conduct):
+    begun, halted = asyncio.Event(), asyncio.Event()
+
+    async def run(take):
+        stagings = asyncio.gather(*(take(name, STAGE) for name in NAMES), return_exceptions=True)
+        await begun.wait()
+        stagings.cancel()
+        halted.set()
+
+    async def step(name, order):
+        begun.set()
+        await halted.wait()
+        return Result()
+
+    conduct(run, step)
+    with store.database.reading() as session:
+        assert session.scalars(select(Errand)).all() == []

@@ -88,7 +88,7 @@ def call_off(session: Session) -> None:
 
 
 def cancel_errands(database: Database) -> None:
-    """Those of a conductor that died."""
+    """Those of a conductor that died, or that halted while gateways were still to be staged."""
     with database.transaction() as session:
         session.execute(delete(Errand))
 

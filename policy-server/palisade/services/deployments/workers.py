@@ -149,6 +149,7 @@ def conduct(conductor: Conductor, planner: Planner, steps: Steps, deployment: in
                 task.result()
 
     _run(main())
+    journal.cancel_errands(planner.store.database)
 
 
 def _run(main: Coroutine[None, None, None]) -> None:
