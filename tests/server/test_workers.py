@@ -5,6 +5,7 @@ from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
+from psycopg_pool import AsyncConnectionPool
 from sqlalchemy import select, text
 
 from palisade.rows import BINDINGS
@@ -13,6 +14,7 @@ from palisade.services.deployments import changes, queue, workers
 from palisade.services.deployments.steps import Order, Result, Step
 from palisade.services.reports import GatewayChange
 from palisade.snmp.usm import Credentials
+from palisade_db import DatabaseError
 from palisade_db.models.fleet import Errand
 
 NAMES = "paris", "oslo", "rome"
@@ -105,3 +107,10 @@ def test_a_halt_leaves_no_step_for_a_worker_to_take_later(store, conduct):
     conduct(run, step)
     with store.database.reading() as session:
         assert session.scalars(select(Errand)).all() == []
+
+
+def test_a_queue_that_cannot_be_connected_to_is_explained(store, monkeypatch):
+    wait = AsyncConnectionPool.wait
+    monkeypatch.setattr(AsyncConnectionPool, "wait", lambda pool, timeout: wait(pool, 0))
+    with pytest.raises(DatabaseError, match=r"job queue .* pool initialization incomplete"):
+        workers.work(store, lambda: pytest.fail("it became ready"))

@@ -155,9 +155,10 @@ def conduct(conductor: Conductor, planner: Planner, steps: Steps, deployment: in
 def _run(main: Coroutine[None, None, None]) -> None:
     try:
         asyncio.run(main)
-    except ConnectorException as error:
+    except (ConnectorException, psycopg.OperationalError) as error:  # the latter as the pool opens
+        cause = error if isinstance(error, psycopg.Error) else error.__cause__
         raise DatabaseError(
-            f"the job queue in the database cannot be used: {error.__cause__ or 'it went away'}\n"
+            f"the job queue in the database cannot be used: {cause or 'it went away'}\n"
             "Check PostgreSQL. An unfinished deployment is resumed by `palisade serve`."
         ) from None
 
