@@ -2,7 +2,7 @@
 
 from palisade_db.models import access, audit, drafts, fleet, history, keys
 from palisade_db.models.access import User
-from palisade_db.models.base import Base, Setting, UtcDateTime
+from palisade_db.models.base import Base, Setting
 from palisade_db.models.fleet import Deployment, Gateway, Revision, Snapshot
 from palisade_db.models.keys import Secret, TunnelKey
 
@@ -16,7 +16,6 @@ __all__ = [
     "Snapshot",
     "TunnelKey",
     "User",
-    "UtcDateTime",
     "access",
     "audit",
     "drafts",

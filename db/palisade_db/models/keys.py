@@ -30,7 +30,7 @@ class TunnelKey(Base):
 
 
 class PeerKey(Base):
-    """The generated key of a tunnel to an external peer."""
+    """The generated key of a tunnel to an external peer, or to a gateway that was removed."""
 
     __tablename__ = "peer_keys"
 

@@ -19,7 +19,7 @@ _WORKING = 20
 
 
 class Visitor:
-    """Shares one SNMP engine, and the places at work, among the jobs of one event loop."""
+    """Shares the gateways' clocks, and the places at work, among the jobs of one event loop."""
 
     def __init__(self) -> None:
         self._manager = Manager()

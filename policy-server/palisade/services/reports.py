@@ -177,7 +177,7 @@ class Phase(StrEnum):
     HELD = "held"  # the far end of a tunnel that changes is not ready
     FAILED = "failed"  # it did not switch
     REVERTED = "reverted"  # it switched and went back, or will when its timer ends
-    HALTED = "halted"  # an earlier wave failed
+    HALTED = "halted"  # an earlier wave failed, or a rollback came
 
 
 @dataclass(frozen=True)

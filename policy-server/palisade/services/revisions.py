@@ -27,13 +27,17 @@ def every(database: Database) -> list[RevisionInfo]:
 def latest(database: Database) -> int:
     """0 if there is none."""
     with database.transaction() as session:
-        return _latest(session)
+        return latest_in(session)
+
+
+def latest_in(session: Session) -> int:
+    return session.scalar(select(func.max(models.Revision.number))) or 0
 
 
 def get(database: Database, number: int) -> Revision:
     query = select(*_SUMMARY, models.Revision.source).filter_by(number=number)
     with database.transaction() as session:
-        if not 0 < number <= _latest(session):
+        if not 0 < number <= latest_in(session):
             raise MissingError(f"there is no revision {number}.", "`palisade history` lists them.")
         return Revision(*session.execute(query).one())
 
@@ -46,14 +50,14 @@ def is_earlier(database: Database, source: str) -> bool:
     """Whether the text is a revision's, and not the latest's."""
     query = select(func.max(models.Revision.number)).filter_by(source=source)
     with database.transaction() as session:
-        return session.scalar(query) not in (None, _latest(session))
+        return session.scalar(query) not in (None, latest_in(session))
 
 
 def store(session: Session, source: str, author: str, message: str, based_on: int | None) -> int:
     """Add a revision, unless the latest has the same text, and return its number."""
     if len(message) > _MAX_MESSAGE:
         raise InvalidError("the message is too long.", f"Use at most {_MAX_MESSAGE:,} characters.")
-    number = _latest(session)
+    number = latest_in(session)
     if based_on not in (None, number):
         raise ConflictError(
             f"revision {number} was stored after this change was planned, and would be undone.",
@@ -65,7 +69,3 @@ def store(session: Session, source: str, author: str, message: str, based_on: in
         session.add(models.Revision(number=number, source=source, author=author, message=message))
         session.flush()
     return number
-
-
-def _latest(session: Session) -> int:
-    return session.scalar(select(func.max(models.Revision.number))) or 0

@@ -1,7 +1,7 @@
 """Procrastinate's job queue, in the store's PostgreSQL.
 
-Jobs are disposable: the journal is what lasts. So each release of Procrastinate gets a schema of
-its own, made by the first worker, and none is ever migrated.
+Jobs are disposable: the journal is what lasts. So each minor release of Procrastinate gets a schema
+of its own, made by the first worker, and none is ever migrated.
 """
 
 import threading

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 from palisade.editing.outline import EMPTY
 from palisade.errors import MissingError
+from palisade.services import revisions
 from palisade.services.drafts.reports import DraftStatus
 from palisade.services.drafts.texts import Recent, Text
 from palisade_db import Database, models
@@ -35,7 +36,7 @@ class Storage:
 
     def load(self) -> State:
         with self._database.transaction() as session:
-            latest = session.scalar(select(func.max(models.Revision.number))) or 0
+            latest = revisions.latest_in(session)
             needs_approval = session.get(models.Setting, _APPROVAL) is not None
             row = session.get(Draft, _ONLY, with_for_update=True)
             if row and row.based_on != latest and _was_applied(session, row):
