@@ -30,6 +30,8 @@ from palisade.snmp.varbinds import DEFAULTS, OIDS, SCALAR_INDEX
 LARGEST_PDU = 15_000
 SMALLEST_PDU = 900  # with all headers, this needs no fragments on any IPv6 path
 
+_AGENTX_GROWTH = 4
+_GUARDS = 100  # the size of a SET's serial, tag and timer
 _SET_WAIT = 1.0
 _LONGEST_SET = 60.0
 _SET_ATTEMPTS = 6
@@ -241,6 +243,7 @@ class Agent:
             + varbinds.encode_value("palisadeChangeTag", tag)
             + changes
         )
+        self._check_size(len(pdu))
         for attempt in range(_SET_ATTEMPTS):
             response, (present, last_tag, reason) = await self._set(pdu, behind)
             if response and response.status == "noError":
@@ -261,6 +264,20 @@ class Agent:
         raise GatewayError(
             f"snmpd at {self._session.endpoint} answers reads, but no SET.\n"
             "See its log, and the agent's."
+        )
+
+    def _check_size(self, size: int) -> None:
+        """snmpd holds AgentX to its own limit too. Beyond that it never says tooBig, but hangs."""
+        limit = self._session.clock.max_size
+        room = limit // _AGENTX_GROWTH
+        if size <= room:
+            return
+        if SMALLEST_PDU <= room - _GUARDS < self.pdu_size:
+            self.pdu_size = room - _GUARDS
+            raise ShrunkError
+        raise GatewayError(
+            f"snmpd at {self._session.endpoint} takes messages of only {limit:,} bytes, which is "
+            "too few for this change.\nRemove sendMessageMaxSize from its configuration."
         )
 
     async def _set(

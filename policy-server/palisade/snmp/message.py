@@ -30,6 +30,7 @@ class Message(NamedTuple):
     """A response or a report. Unless its `level` is OPEN, it is authentic."""
 
     id: int
+    max_size: int  # of a message that its sender takes
     level: int
     engine_id: bytes
     boots: int
@@ -79,7 +80,7 @@ def decode(datagram: bytes, user: Credentials | None) -> Message:
     reader.enter()
     version = reader.integer()
     reader.enter()
-    message_id, _, flags = reader.integer(), reader.integer(), reader.octets()
+    message_id, max_size, flags = reader.integer(), reader.integer(), reader.octets()
     level = int.from_bytes(flags) & ENCRYPTED
     if (version, reader.integer()) != (_VERSION, _USM) or level not in (OPEN, SIGNED, ENCRYPTED):
         raise MalformedError("it is not of SNMPv3's user-based security")
@@ -109,7 +110,8 @@ def decode(datagram: bytes, user: Credentials | None) -> Message:
         raise MalformedError("it is of another context")
     reader = Reader(reader.octets(kind))
     request_id, status, _index = reader.integer(), reader.integer(), reader.integer()
-    return Message(message_id, level, engine_id, boots, time, kind, request_id, status, reader.rest)
+    header = message_id, max_size, level, engine_id, boots, time
+    return Message(*header, kind, request_id, status, reader.rest)
 
 
 def _octets(content: bytes) -> bytes:

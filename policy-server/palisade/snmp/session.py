@@ -46,14 +46,16 @@ class Response(NamedTuple):
 
 @dataclass
 class Clock:
-    """An snmpd's, which its requests must show."""
+    """An snmpd's, which its requests must show, and the size that they must keep to."""
 
     boots: int = 0
     most_boots: int = 0
+    max_size: int = _LARGEST_DATAGRAM
     started: float = field(default_factory=time.monotonic)
 
     def set(self, answer: Message) -> None:
         self.boots, self.started = answer.boots, time.monotonic() - answer.time
+        self.max_size = answer.max_size
         if answer.level != message.OPEN:
             self.most_boots = max(self.most_boots, answer.boots)
 
