@@ -185,7 +185,10 @@ def test_a_gateway_that_is_held_for_another_goes_when_that_is_removed(palisade, 
     assert fleet.services.deployments.get(2).state == "waiting"
     palisade("gateway", "remove", "oslo")
     fleet.services.reconciler().resume()
-    assert (fleet.progress(), fleet.services.deployments.get(2).state) == ({"paris": "done"}, "done")
+    assert (fleet.progress(), fleet.services.deployments.get(2).state) == (
+        {"paris": "done"},
+        "done",
+    )
     assert fleet.passes("paris", 81)
     assert fleet.net.verdict("10.1.0.5", "10.2.0.5", "tcp/5432") == "dropped"
 
