@@ -50,7 +50,7 @@ static bool any_row_under(struct store *store, const struct target *target)
 }
 
 bool link_check_target(struct store *store, const struct link *link, const struct row *row,
-                       bool active, struct fault *fault)
+                       bool given, bool active, struct fault *fault)
 {
     struct target target;
     if (!link_target(link, row, &target) || store_first(store, target.table, &target.key))
@@ -63,9 +63,11 @@ bool link_check_target(struct store *store, const struct link *link, const struc
     if (exists)
         return refuse(fault, row, link->column,
                       "%s is not active. Activate it first, or in the same SET.", name);
-    return refuse_as(fault, link->pointer ? REFUSAL_INCONSISTENT_NAME : REFUSAL_INCONSISTENT_VALUE,
-                     row, link->column, "%s does not exist. Create it first, or in the same SET.",
-                     name);
+    /* RFC 4807 asks for inconsistentName only of a SET of the pointer itself. */
+    enum refusal refusal =
+        given && link->pointer ? REFUSAL_INCONSISTENT_NAME : REFUSAL_INCONSISTENT_VALUE;
+    return refuse_as(fault, refusal, row, link->column,
+                     "%s does not exist. Create it first, or in the same SET.", name);
 }
 
 static bool links_to(const struct store *store, const struct row *row, const struct target *wanted)

@@ -12,9 +12,10 @@ bool link_target(const struct link *link, const struct row *row, struct target *
 bool link_check_kind(const struct store *store, const struct link *link, const struct row *row,
                      struct fault *fault);
 
-/* Refuses unless a target exists or, with `active`, is active. */
+/* Refuses unless a target exists or, with `active`, is active. `given` tells whether the SET names
+ * the link's column. */
 bool link_check_target(struct store *store, const struct link *link, const struct row *row,
-                       bool active, struct fault *fault);
+                       bool given, bool active, struct fault *fault);
 
 /* `row` was active, and is now gone or inactive. Refuses if others still depend on it. */
 bool links_check_retired(struct store *store, const struct row *row, struct fault *fault);

@@ -146,7 +146,7 @@ static bool check_links(struct store *store, const struct change *change, struct
         if (given && link->pointer && !link_check_kind(store, link, row, fault))
             return false;
         if ((must_hold || (given && (link->pointer || link->strict))) &&
-            !link_check_target(store, link, row, must_hold, fault))
+            !link_check_target(store, link, row, given, must_hold, fault))
             return false;
     }
     return true;

@@ -106,6 +106,13 @@ def test_a_column_with_no_value_yet_has_no_instance(snmp):
     assert "spdRuleDefAction" not in columns
 
 
+def test_a_row_whose_filter_has_gone_cannot_be_made_active(snmp):
+    snmp.create(row := rule("r", classifier := match(), ACCEPT))
+    snmp.set({row.status: "notInService"}, classifier.destroy())
+    with refused("inconsistentValue", at=row.status):
+        snmp.set({row.status: "active"})
+
+
 def test_columns_take_the_defaults_of_the_mib(snmp):
     plain = rule("r", everything := match(), ACCEPT)
     snmp.create(entry := member("g", 1, plain), compound := Row("spdCompFilt", ("c",)))
