@@ -21,6 +21,7 @@ struct commit {
     size_t relevant_position; /* of a row that the plan depends on */
     size_t release_position;
     bool erases_setup_keys;
+    char *erased_keys;
     GArray *orders;    /* struct order: they cannot be undone, so they wait for the end */
     struct plan *plan; /* NULL if the one in force still holds */
     uint64_t commits;  /* the packet filter's, before this SET */
@@ -53,6 +54,7 @@ void commit_end(struct agent *agent)
         ipsec_command(agent->enforcer.ipsec, order->tunnel, order->command);
     }
     g_array_unref(commit->orders);
+    g_free(commit->erased_keys);
     g_clear_pointer(&commit->plan, plan_free);
     transaction_free(commit->transaction);
     g_free(commit);
@@ -253,7 +255,8 @@ bool commit_apply(struct agent *agent, struct fault *fault)
         return false;
 
     g_autoptr(GError) error = NULL;
-    if (commit->erases_setup_keys && !setup_keys_erase(agent->options->snmpd_state, &error))
+    if (commit->erases_setup_keys &&
+        !setup_keys_erase(agent->options->snmpd_state, &commit->erased_keys, &error))
         return refuse_as(fault, REFUSAL_COMMIT_FAILED, NULL, NULL, "%s", error->message);
 
     /* Should the agent die before the disk has the change, it starts with the former rows and
@@ -283,9 +286,15 @@ bool commit_apply(struct agent *agent, struct fault *fault)
     return true;
 }
 
-/* Fails if the SET changed the kernel, and that could not be put back. */
-static bool check_restored(const struct agent *agent, struct fault *fault)
+/* Once the rows are as they were. Fails if the SET changed snmpd's keys or the kernel, and that
+ * could not be put back. */
+static bool finish_undo(const struct agent *agent, struct fault *fault)
 {
+    const char *keys = agent->commit->erased_keys;
+    g_autoptr(GError) error = NULL;
+    if (keys && !setup_keys_restore(agent->options->snmpd_state, keys, &error))
+        return refuse_as(fault, REFUSAL_UNDO_FAILED, NULL, NULL, "%s", error->message);
+
     const struct enforcer *enforcer = &agent->enforcer;
     return enforcer->failure == NULL ||
            netfilter_commits(enforcer->netfilter) == agent->commit->commits ||
@@ -298,7 +307,7 @@ bool commit_undo(struct agent *agent, struct fault *fault)
     if (commit == NULL)
         return true;
     if (!commit->applied)
-        return check_restored(agent, fault);
+        return finish_undo(agent, fault);
     commit->applied = false;
     transaction_revert(commit->transaction);
     enforcer_restore(&agent->enforcer);
@@ -307,7 +316,7 @@ bool commit_undo(struct agent *agent, struct fault *fault)
     g_autoptr(GBytes) numbering = numbering_save(agent->enforcer.plan->numbering);
     if (ledger_record(&agent->ledger, commit->transaction, true, &commit->former, numbering,
                       &error))
-        return check_restored(agent, fault);
+        return finish_undo(agent, fault);
     transaction_apply(commit->transaction); /* stay with what the disk holds */
     enforcer_restore(&agent->enforcer);
     return refuse_as(fault, REFUSAL_UNDO_FAILED, NULL, NULL, "%s", error->message);

@@ -19,10 +19,10 @@ bool commit_check(struct agent *agent, struct fault *fault);
 /* The position of the binding that a fault of commit_check() or commit_apply() is blamed on. */
 size_t commit_blame(const struct agent *agent, const struct fault *fault);
 
-/* On failure everything is as it was. */
+/* On failure the rows are as they were, and commit_undo() sees to the rest. */
 bool commit_apply(struct agent *agent, struct fault *fault);
 
-/* Takes back an applied SET, of which another subagent's part has failed. */
+/* Takes back a SET that has failed in commit_apply(), or in a part that is not this agent's. */
 bool commit_undo(struct agent *agent, struct fault *fault);
 
 void commit_end(struct agent *agent);

@@ -52,16 +52,28 @@ bool setup_keys_present(const char *snmpd_state)
     return present;
 }
 
-bool setup_keys_erase(const char *snmpd_state, GError **error)
+bool setup_keys_erase(const char *snmpd_state, char **erased, GError **error)
 {
     struct conf_file *file = keys_file_read(snmpd_state, NULL);
     bool done = true;
     if (holds_keys(file)) {
-        g_autofree char *former = file->block;
-        const char *user = former + strlen(CREATION);
+        *erased = file->block;
+        const char *user = *erased + strlen(CREATION);
         file->block = g_strdup_printf(HANDED_OVER "%.*s\n", (int)strcspn(user, " "), user);
         done = conf_file_overwrite(file, error);
     }
+    conf_file_free(file);
+    return done;
+}
+
+bool setup_keys_restore(const char *snmpd_state, const char *erased, GError **error)
+{
+    struct conf_file *file = keys_file_read(snmpd_state, error);
+    if (file == NULL)
+        return false;
+    g_free(file->block);
+    file->block = g_strdup(erased);
+    bool done = !conf_file_changed(file) || conf_file_overwrite(file, error);
     conf_file_free(file);
     return done;
 }

@@ -19,5 +19,6 @@ GByteArray *saved_engine_id(const char *snmpd_state);
 
 bool setup_keys_present(const char *snmpd_state);
 
-/* Does nothing where there are none. */
-bool setup_keys_erase(const char *snmpd_state, GError **error);
+/* Does nothing where there are none. Otherwise *erased gets what puts them back. */
+bool setup_keys_erase(const char *snmpd_state, char **erased, GError **error);
+bool setup_keys_restore(const char *snmpd_state, const char *erased, GError **error);

@@ -1,0 +1,61 @@
+"""The AgentX session: SETs that snmpd takes back, and an snmpd that stalls or goes."""
+
+
+import pytest
+
+from palisade_lab import SnmpError
+from palisade_lab.gateway import SNMPD_CONF
+from palisade_lab.rows import ACCEPT, DROP, DROP_LOG, TRUE, bind, group, match, rule
+from palisade_lab.snmp import Typed
+
+ACTION = "spdActionNotification"
+KEYS = "/run/disk/snmp/snmpd.local.conf"
+STANDING = ["palisadeDigest.0", "palisadeChangeSerial.0", "palisadeConfirmState.0"]
+
+# snmpd runs a pass script in the commit phase, and does nothing else meanwhile.
+VETO_OID = ".1.3.6.1.4.1.8072.9999.1"
+VETO = {f"{VETO_OID}.0": Typed("i", "1")}
+VETO_SCRIPT = '[ "$1" = -s ] || exit; [ -p /run/gate ] && cat /run/gate; echo not-writable\n'
+
+
+@pytest.fixture
+def web(site):
+    """The rule for udp/80, in a policy that logs udp/23. snmpd has the veto once it restarts."""
+    paris = site["paris"]
+    paris.write("/run/veto", VETO_SCRIPT)
+    paris.write(SNMPD_CONF, f"{paris.read(SNMPD_CONF)}pass {VETO_OID} /bin/sh /run/veto\n")
+    web = rule("web", match(service="udp/80"), ACCEPT)
+    telnet = rule("telnet", match(service="udp/23"), DROP_LOG)
+    paris.snmp.create(bind(group("main", web, telnet, rule("rest", TRUE, ACCEPT))))
+    return web
+
+
+def passes(site, port, destination="203.0.113.9"):
+    return site.verdict("10.1.0.5", destination, f"udp/{port}") == "clear"
+
+
+def test_a_set_that_fails_elsewhere_in_its_commit_is_undone(site, web):
+    paris, snmp = site["paris"], site["paris"].snmp
+    paris.agent.stop()  # it would take a second to reconnect
+    paris.snmpd.restart()
+    paris.agent.start()
+    keys = (
+        "# BEGIN palisade-agent setup, which rewrites these lines\n"
+        "createUser other SHA-256 -m 00 AES -m 00\n"
+        "# END palisade-agent setup\n"
+    )
+    paris.write(KEYS, keys)
+    before = [snmp.get(name) for name in STANDING]
+
+    change = {web["Action"]: DROP, "palisadeConfirmTimeout.0": 60, "palisadeSetupKeys.0": "absent"}
+    with pytest.raises(SnmpError, match="notWritable"):
+        snmp.set(change, VETO)
+    assert passes(site, 80)
+    assert paris.read(KEYS) == keys
+    paris.agent.kill()
+    paris.agent.start()
+    assert [snmp.get(name) for name in STANDING] == before
+
+    snmp.set(change)
+    assert not passes(site, 80)
+    assert "createUser" not in paris.read(KEYS)
