@@ -13,6 +13,7 @@ struct agent {
     struct notifier notifier;
 
     struct commit *commit;      /* the SET in progress; upkeep waits for it */
+    bool beyond_undo;           /* the last SET was applied, and ended without snmpd's word */
     struct transaction *expiry; /* a return to the checkpoint that the disk has yet to take */
     char *last_error;
     uint32_t repairs;

@@ -32,6 +32,7 @@ struct commit {
 void commit_begin(struct agent *agent)
 {
     commit_end(agent);
+    agent->beyond_undo = false;
     confirm_keep_time(agent); /* a run of SETs must not keep it from expiring */
     agent->commit = g_new(struct commit, 1);
     *agent->commit = (struct commit){
@@ -62,9 +63,11 @@ void commit_end(struct agent *agent)
 
 void commit_end_if_forsaken(struct agent *agent, int seconds)
 {
-    if (agent->commit &&
-        g_get_monotonic_time() - agent->commit->last_heard > seconds * G_TIME_SPAN_SECOND)
-        commit_end(agent);
+    if (agent->commit == NULL ||
+        g_get_monotonic_time() - agent->commit->last_heard <= seconds * G_TIME_SPAN_SECOND)
+        return;
+    agent->beyond_undo = agent->commit->applied;
+    commit_end(agent);
 }
 
 static bool check_open(const struct agent *agent, struct fault *fault)
@@ -305,7 +308,10 @@ bool commit_undo(struct agent *agent, struct fault *fault)
 {
     struct commit *commit = agent->commit;
     if (commit == NULL)
-        return true;
+        return !agent->beyond_undo ||
+               refuse_as(fault, REFUSAL_UNDO_FAILED, NULL, NULL,
+                         "snmpd took the SET back too late, so it stays in force. Read the rows "
+                         "again.");
     if (!commit->applied)
         return finish_undo(agent, fault);
     commit->applied = false;

@@ -27,5 +27,5 @@ bool commit_undo(struct agent *agent, struct fault *fault);
 
 void commit_end(struct agent *agent);
 
-/* Ends a SET that snmpd has not come back to for that long. */
+/* Ends a SET that snmpd has not come back to for that long. One that is applied stays so. */
 void commit_end_if_forsaken(struct agent *agent, int seconds);

@@ -84,6 +84,7 @@ static int on_connect(int major G_GNUC_UNUSED, int minor G_GNUC_UNUSED, void *op
     netsnmp_session *session = opened;
     self->library_on_packet = session->callback;
     session->callback = on_packet;
+    session->retries = 0; /* a stream loses nothing, and a slow snmpd would send every copy on */
     set_interval(0);
     self->connected = true;
     self->new_socket = socket_of(session);

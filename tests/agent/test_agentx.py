@@ -1,12 +1,14 @@
 """The AgentX session: SETs that snmpd takes back, and an snmpd that stalls or goes."""
 
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from palisade_lab import SnmpError
+from palisade_lab import SnmpError, eventually
 from palisade_lab.gateway import SNMPD_CONF
 from palisade_lab.rows import ACCEPT, DROP, DROP_LOG, TRUE, bind, group, match, rule
 from palisade_lab.snmp import Typed
+from palisade_lab.traps import TrapSink
 
 ACTION = "spdActionNotification"
 KEYS = "/run/disk/snmp/snmpd.local.conf"
@@ -59,3 +61,24 @@ def test_a_set_that_fails_elsewhere_in_its_commit_is_undone(site, web):
     snmp.set(change)
     assert not passes(site, 80)
     assert "createUser" not in paris.read(KEYS)
+
+
+def test_a_stall_in_the_commit_brings_no_false_undo_and_no_repeated_notification(site, web):
+    """One test, since each half needs a stall of seconds."""
+    paris = site["paris"]
+    sink = TrapSink(site, paris)
+    paris.run("mkfifo /run/gate")
+    with ThreadPoolExecutor() as pool:
+        answer = pool.submit(paris.snmp.set, {web["Action"]: DROP}, VETO)
+        eventually(lambda: not passes(site, 80), "the change to be in force")
+        assert not passes(site, 23)
+        paris.run("nft flush ruleset")  # the repair cannot wait for the SET to end
+        eventually(lambda: "restored them" in paris.agent.log(), "the repair")
+        paris.run(["sh", "-c", ": > /run/gate"])
+    assert answer.exception().status == "undoFailed"
+    assert not passes(site, 80)
+
+    paris.snmp.set({web["Action"]: DROP_LOG})
+    assert not passes(site, 80, "203.0.113.10")
+    sink.expect(ACTION, spdIPDestinationAddress=bytes([203, 0, 113, 10]))
+    assert len(sink.received(ACTION)) == 2
