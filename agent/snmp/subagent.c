@@ -86,6 +86,10 @@ static int on_connect(int major G_GNUC_UNUSED, int minor G_GNUC_UNUSED, void *op
     session->callback = on_packet;
     session->retries = 0; /* a stream loses nothing, and a slow snmpd would send every copy on */
     set_interval(0);
+    /* A session that died while it opened leaves a second timer to reconnect, and one that died
+     * while it registered leaves subtrees that count as registered. */
+    snmp_alarm_unregister_all();
+    register_mib_detach();
     self->connected = true;
     self->new_socket = socket_of(session);
     return 0;
@@ -94,6 +98,7 @@ static int on_connect(int major G_GNUC_UNUSED, int minor G_GNUC_UNUSED, void *op
 static int on_disconnect(int major G_GNUC_UNUSED, int minor G_GNUC_UNUSED,
                          void *session G_GNUC_UNUSED, void *data G_GNUC_UNUSED)
 {
+    set_interval(RECONNECT_SECONDS); /* it is still zero if the subtrees were being registered */
     self->connected = false;
     self->new_socket = -1;
     g_mutex_lock(self->lock);

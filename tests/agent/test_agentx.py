@@ -1,11 +1,13 @@
 """The AgentX session: SETs that snmpd takes back, and an snmpd that stalls or goes."""
 
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
-from palisade_lab import SnmpError, eventually
-from palisade_lab.gateway import SNMPD_CONF
+from palisade_lab import Daemon, SnmpError, eventually
+from palisade_lab.gateway import AGENTX, SNMPD_CONF
 from palisade_lab.rows import ACCEPT, DROP, DROP_LOG, TRUE, bind, group, match, rule
 from palisade_lab.snmp import Typed
 from palisade_lab.traps import TrapSink
@@ -18,6 +20,22 @@ STANDING = ["palisadeDigest.0", "palisadeChangeSerial.0", "palisadeConfirmState.
 VETO_OID = ".1.3.6.1.4.1.8072.9999.1"
 VETO = {f"{VETO_OID}.0": Typed("i", "1")}
 VETO_SCRIPT = '[ "$1" = -s ] || exit; [ -p /run/gate ] && cat /run/gate; echo not-writable\n'
+
+# Hangs up on the first session at its Open-PDU, and on the second at its Register-PDU.
+DYING_SNMPD = """
+import socket, struct, sys
+listener = socket.socket(socket.AF_UNIX)
+listener.bind(sys.argv[1])
+listener.listen()
+print("listening", flush=True)
+with listener.accept()[0] as peer:
+    peer.recv(4096)
+with listener.accept()[0] as peer:
+    header = peer.recv(4096)[:16]
+    length = struct.pack(">I" if header[2] & 0x10 else "<I", 8)
+    peer.send(bytes([1, 18]) + header[2:] + length + bytes(8))
+    peer.recv(4096)
+"""
 
 
 @pytest.fixture
@@ -82,3 +100,21 @@ def test_a_stall_in_the_commit_brings_no_false_undo_and_no_repeated_notification
     assert not passes(site, 80, "203.0.113.10")
     sink.expect(ACTION, spdIPDestinationAddress=bytes([203, 0, 113, 10]))
     assert len(sink.received(ACTION)) == 2
+
+
+def test_the_agent_comes_back_to_an_snmpd_that_died_while_it_connected(site):
+    paris = site["paris"]
+    paris.agent.stop()
+    paris.snmpd.stop()
+    paris.run(f"rm -f {AGENTX}")
+    argv = [str(Path(sys.executable).resolve()), "-I", "-S", "-c", DYING_SNMPD, AGENTX]
+    dying = Daemon(paris, "dying", argv, ready=lambda: "listening" in dying.log())
+    dying.start()
+    paris.agent.start(wait=False)
+    assert dying.wait(timeout=20) == 0
+
+    paris.snmpd.start()
+    paris.agent.await_ready()
+    assert paris.snmp.get("diffServMultiFieldClfrNextFree.0") == 1
+    assert paris.snmp.get("spdTrueFilter.0") == 1
+    assert "re-opened" not in paris.agent.log()
