@@ -59,19 +59,7 @@ bool bindings_complete(struct transaction *transaction, struct fault *fault)
     return true;
 }
 
-static GPtrArray *all_endpoints(struct store *store)
-{
-    GPtrArray *rows = g_ptr_array_new();
-    struct key key = {0};
-    for (const struct row *row = NULL;
-         (row = store_after(store, &spdEndpointToGroupTable, &key));) {
-        g_ptr_array_add(rows, (void *)row);
-        row_key(row, &key);
-    }
-    return rows;
-}
-
-void bindings_release(struct transaction *transaction, struct store *store)
+void bindings_release(struct transaction *transaction)
 {
     static const struct column *const scalars[] = {
         &spdIngressPolicyGroupName, &spdEgressPolicyGroupName, &palisadeIngressStateful,
@@ -80,13 +68,7 @@ void bindings_release(struct transaction *transaction, struct store *store)
         put_scalar(transaction, scalars[i], scalars[i]->initial);
     put_scalar(transaction, &palisadeIngressState, palisadeIngressState.initial);
     put_scalar(transaction, &palisadeEgressState, palisadeEgressState.initial);
-
-    g_autoptr(GPtrArray) rows = all_endpoints(store);
-    for (size_t i = 0; i < rows->len; i++) {
-        struct key key;
-        row_key(rows->pdata[i], &key);
-        transaction_put(transaction, &spdEndGroupRowStatus, &key, value_number(ROW_DESTROY), 0);
-    }
+    transaction_destroy_all(transaction, &spdEndpointToGroupTable);
 }
 
 void bindings_close(struct transaction *transaction)
@@ -126,10 +108,10 @@ static unsigned present_index(struct store *store, const struct host *host, cons
 
 void bindings_follow(struct transaction *transaction, struct store *store, const struct host *host)
 {
-    g_autoptr(GPtrArray) rows = all_endpoints(store);
     unsigned spare = INT32_MAX;
-    for (size_t i = 0; i < rows->len; i++) {
-        const struct row *row = rows->pdata[i];
+    struct key at = {0};
+    for (const struct row *row = NULL; (row = store_after(store, &spdEndpointToGroupTable, &at));) {
+        row_key(row, &at);
         struct key key = {2,
                           {row_index_number(row, &spdEndGroupDirection),
                            present_index(store, host, row, &spare)}};

@@ -9,7 +9,7 @@
 bool bindings_complete(struct transaction *transaction, struct fault *fault);
 
 /* Adds the removal of every binding. */
-void bindings_release(struct transaction *transaction, struct store *store);
+void bindings_release(struct transaction *transaction);
 
 /* A closed gateway has both directions managed and no group bound, so it drops all. */
 void bindings_close(struct transaction *transaction);

@@ -149,8 +149,8 @@ static bool complete(struct agent *agent, struct fault *fault)
     if (binds(commit->transaction))
         return refuse(fault, NULL, &palisadeRelease,
                       "one SET cannot both release and bind. Send two.");
-    bindings_release(commit->transaction, agent->store);
-    defences_release(commit->transaction, agent->store);
+    bindings_release(commit->transaction);
+    defences_release(commit->transaction);
     return true;
 }
 

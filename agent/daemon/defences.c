@@ -187,21 +187,11 @@ bool defences_show(struct defences *defences, const struct row *row, const struc
     return false;
 }
 
-static void destroy_rows(struct transaction *transaction, struct store *store,
-                         const struct table *table)
-{
-    struct key key = {0};
-    for (const struct row *row = NULL; (row = store_after(store, table, &key));) {
-        row_key(row, &key);
-        transaction_put(transaction, table->status, &key, value_number(ROW_DESTROY), 0);
-    }
-}
-
-void defences_release(struct transaction *transaction, struct store *store)
+void defences_release(struct transaction *transaction)
 {
     for (const struct plugin *const *plugin = plugins; *plugin; plugin++)
         for (const struct table_rules *const *rules = (*plugin)->rules;
              (*plugin)->defence && *rules; rules++)
             if ((*rules)->table != (*plugin)->table)
-                destroy_rows(transaction, store, (*rules)->table);
+                transaction_destroy_all(transaction, (*rules)->table);
 }

@@ -32,4 +32,4 @@ bool defences_show(struct defences *defences, const struct row *row, const struc
                    struct value *value);
 
 /* Has the transaction destroy the rows of every defence, but for those that rules may point at. */
-void defences_release(struct transaction *transaction, struct store *store);
+void defences_release(struct transaction *transaction);

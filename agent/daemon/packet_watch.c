@@ -85,11 +85,11 @@ static void notify(struct packet_watch *watch, const struct notification_type *t
     struct value values[] = {
         action,
         value_address_type(&endpoint),
-        value_bytes(endpoint.bytes, endpoint.size),
+        value_address(&endpoint),
         value_address_type(source),
-        value_bytes(source->bytes, source->size),
+        value_address(source),
         value_address_type(destination),
-        value_bytes(destination->bytes, destination->size),
+        value_address(destination),
         value_number(crossing.inbound ? spdPacketDirection_inbound : spdPacketDirection_outbound),
         value_bytes(packet->bytes, MIN(packet->size, excerpt)),
     };

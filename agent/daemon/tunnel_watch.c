@@ -58,7 +58,7 @@ static void tell(struct notifier *notifier, struct story *story, const struct tu
     story->told = news;
     struct value values[] = {
         value_text(tunnel->name),          value_number(status->state),
-        value_address_type(&tunnel->peer), value_bytes(tunnel->peer.bytes, tunnel->peer.size),
+        value_address_type(&tunnel->peer), value_address(&tunnel->peer),
         value_text(status->detail),
     };
     notifier_post(notifier, TOPIC_TUNNELS,

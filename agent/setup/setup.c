@@ -10,8 +10,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* With the default of one second and five retries, a large change would be cut off or repeated. */
 #define PACKAGED_UNIT "/lib/systemd/system/palisade-agent.service"
+
+/* With the default of one second and five retries, a large change would be cut off or repeated. */
 #define AGENTX_SETTINGS "master agentx\nagentXTimeout 30\nagentXRetries 0\n"
 
 static const struct {

@@ -167,7 +167,7 @@ static struct value scalar(struct live *live, const struct row *row, const struc
     if (column == &palisadeMarkMask)
         return value_number(agent->options->marks.all);
     if (column == &palisadeManagersRestricted)
-        return value_number(agent->options->managers->len ? TRUTH_TRUE : TRUTH_FALSE);
+        return value_truth(agent->options->managers->len != 0);
     if (column == &palisadeClock)
         return value_number((uint32_t)(g_get_real_time() / G_USEC_PER_SEC));
     if (column == &palisadeForwarding)
@@ -208,7 +208,7 @@ struct value live_value(struct live *live, const struct row *row, const struct c
     if (rules && column == rules->secret && row_value(row, column).present)
         return value_text("");
     if (column == &palisadeCapabilityAvailable)
-        return value_number(capability_available(live->agent, row) ? TRUTH_TRUE : TRUTH_FALSE);
+        return value_truth(capability_available(live->agent, row));
     if (column == &palisadeRulePackets)
         return packets(live, row_index_name(row, &spdRuleDefName).text);
     if (column == &palisadeExemptionPackets) {

@@ -46,14 +46,9 @@ static uint32_t id_of(const struct vici_node *sa)
     return (uint32_t)vici_number(sa, "uniqueid", 10);
 }
 
-static struct value truth(bool holds)
-{
-    return value_number(holds ? TRUTH_TRUE : TRUTH_FALSE);
-}
-
 static struct value has(const struct vici_node *sa, const char *name)
 {
-    return truth(vici_find(sa, name) != NULL);
+    return value_truth(vici_find(sa, name) != NULL);
 }
 
 static struct value text(const struct vici_node *sa, const char *name)
@@ -115,7 +110,7 @@ static void add_ike_sa(struct store *into, const struct vici_node *session)
     add_row(into, &(struct key){1, {id_of(session)}},
             (struct cell[]){
                 {&palisadeIkeSaConnection, value_text(session->name)},
-                {&palisadeIkeSaManaged, truth(is_managed(session))},
+                {&palisadeIkeSaManaged, value_truth(is_managed(session))},
                 {&palisadeIkeSaState, state_of(session)},
                 {&palisadeIkeSaVersion, number(session, "version", 10)},
                 {&palisadeIkeSaInitiator, has(session, "initiator")},

@@ -24,6 +24,11 @@ struct value value_number(int64_t number)
     return (struct value){.present = true, .number = number};
 }
 
+struct value value_truth(bool holds)
+{
+    return value_number(holds ? TRUTH_TRUE : TRUTH_FALSE);
+}
+
 struct value value_bytes(const void *data, size_t size)
 {
     return (struct value){.present = true, .data = size ? data : "", .size = size};

@@ -41,6 +41,7 @@ enum { INET_UNKNOWN = 0, INET_IPV4 = 1, INET_IPV6 = 2 };
 struct row;
 
 struct value value_number(int64_t number);
+struct value value_truth(bool holds); /* TruthValue */
 struct value value_bytes(const void *data, size_t size);
 struct value value_text(const char *text);
 struct value value_address_type(const struct address *address); /* InetAddressType */

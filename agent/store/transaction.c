@@ -74,6 +74,15 @@ void transaction_put(struct transaction *transaction, const struct column *colum
     change->positions[column->slot] = position;
 }
 
+void transaction_destroy_all(struct transaction *transaction, const struct table *table)
+{
+    struct key key = {0};
+    for (const struct row *row = NULL; (row = store_after(transaction->store, table, &key));) {
+        row_key(row, &key);
+        transaction_put(transaction, table->status, &key, value_number(ROW_DESTROY), 0);
+    }
+}
+
 void transaction_move(struct transaction *transaction, const struct row *row, const struct key *key)
 {
     const struct table *table = row_table(row);

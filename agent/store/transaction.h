@@ -31,6 +31,9 @@ bool check_value(const struct store *store, const struct column *column, const s
 void transaction_put(struct transaction *transaction, const struct column *column,
                      const struct key *key, struct value value, size_t position);
 
+/* Adds the destruction of every row of the table, whatever its status. */
+void transaction_destroy_all(struct transaction *transaction, const struct table *table);
+
 /* Gives a row that nothing links to another instance. A transaction of moves is applied without
  * being prepared. */
 void transaction_move(struct transaction *transaction, const struct row *row,
