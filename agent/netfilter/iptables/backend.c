@@ -83,9 +83,9 @@ static bool sync_tables(void *self, struct ruleset *const rulesets[FAMILY_COUNT]
 
 static bool disturbed(void *self)
 {
-    const struct kernel_table *tables = self;
+    struct kernel_table *tables = self;
     for (size_t i = 0; i < TABLE_COUNT; i++)
-        if (xtables_shape(tables[i].copy.family, tables[i].copy.name) != tables[i].shape)
+        if (kernel_table_disturbed(&tables[i]))
             return true;
     return false;
 }

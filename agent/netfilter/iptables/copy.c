@@ -39,9 +39,40 @@ bool copy_read(struct table_copy *copy)
     return false;
 }
 
+static size_t additions_size(const struct table_copy *copy)
+{
+    return sizeof(struct xt_counters_info) + copy->info.num_entries * sizeof(struct xt_counters);
+}
+
+struct xt_counters_info *copy_begin_seal(struct table_copy *copy)
+{
+    const uint8_t *entries = copy->bytes->data + COPY_ORIGIN;
+    const uint8_t *label = entries;
+    size_t index = 0;
+    for (; entry_view(label, copy->family).label == NULL; index++)
+        label += entry_view(label, copy->family).size;
+    uint64_t former = entry_counter(label, copy->family).packets; /* an earlier agent's seal */
+    copy->seal_offset = (uint32_t)(label - entries);
+    copy->seal = (uint64_t)g_random_int() << 32 | g_random_int() | 1;
+    copy_put_away(copy); /* before more memory is taken */
+
+    struct xt_counters_info *additions = g_malloc0(additions_size(copy));
+    g_strlcpy(additions->name, copy->name, sizeof additions->name);
+    additions->num_counters = copy->info.num_entries;
+    additions->counters[index].pcnt = copy->seal - former;
+    return additions;
+}
+
+bool copy_end_seal(struct table_copy *copy, struct xt_counters_info *additions)
+{
+    bool done = xtables_set(copy->family, IPT_SO_SET_ADD_COUNTERS, additions, additions_size(copy));
+    g_free(additions);
+    return done;
+}
+
 /* The kernel gives only whole tables, but does so entry by entry, and stops with EFAULT at a page
  * that it cannot write. Should one do otherwise, the seal is not found, and the table is read. */
-bool copy_is_current(const struct table_copy *copy)
+bool copy_is_sealed(const struct table_copy *copy)
 {
     if (copy->seal == 0)
         return false;
@@ -71,5 +102,4 @@ void copy_clear(struct table_copy *copy)
 {
     g_clear_pointer(&copy->bytes, g_byte_array_unref);
     copy->most_read = 0;
-    copy->seal = 0;
 }

@@ -14,7 +14,6 @@ struct successor {
     struct table_copy *copy;
     GByteArray *buffer;
     struct ipt_getinfo info; /* of the new table */
-    uint32_t seal_index;     /* of its first label; 0 until there is one */
     GArray *formers;         /* uint32_t, for each entry */
     GArray *jumps;           /* struct jump */
     GHashTable *starts;      /* the name of a chain -> the offset of its first rule */
@@ -50,10 +49,6 @@ static void note_entry(struct successor *successor, uint32_t former, const char 
 
 static void add_label(struct successor *successor, const char *name)
 {
-    if (successor->seal_index == 0) {
-        successor->seal_index = successor->formers->len;
-        successor->copy->seal_offset = next_offset(successor);
-    }
     entry_add_label(successor->buffer, successor->image->family, name);
     note_entry(successor, NEW_RULE, NULL);
 }
@@ -116,16 +111,12 @@ static bool replace(struct successor *successor, struct xt_counters *counted)
 static void carry_counters(struct successor *successor, const struct xt_counters *counted)
 {
     const GArray *formers = successor->formers;
-    size_t size = sizeof(struct xt_counters_info) + formers->len * sizeof *counted;
-    g_autofree struct xt_counters_info *request = g_malloc0(size);
-    g_strlcpy(request->name, successor->image->info.name, sizeof request->name);
-    request->num_counters = formers->len;
+    struct xt_counters_info *additions = copy_begin_seal(successor->copy);
     for (size_t i = 0; i < formers->len; i++)
         if (g_array_index(formers, uint32_t, i) != NEW_RULE)
-            request->counters[i] = counted[g_array_index(formers, uint32_t, i)];
-    request->counters[successor->seal_index].pcnt = successor->copy->seal;
-    if (!xtables_set(successor->image->family, IPT_SO_SET_ADD_COUNTERS, request, size))
-        g_warning("the %s table lost its counters: %s", request->name, g_strerror(errno));
+            additions->counters[i] = counted[g_array_index(formers, uint32_t, i)];
+    if (!copy_end_seal(successor->copy, additions))
+        g_warning("the %s table lost its counters: %s", successor->copy->name, g_strerror(errno));
 }
 
 struct xt_counters *successor_commit(struct successor *successor)
@@ -134,8 +125,6 @@ struct xt_counters *successor_commit(struct successor *successor)
     int failure = replace(successor, counted) ? 0 : errno;
     if (failure == 0) {
         successor->copy->info = successor->info;
-        successor->copy->seal = (uint64_t)g_random_int() << 32 | g_random_int() | 1;
-        copy_put_away(successor->copy); /* before more memory is taken */
         carry_counters(successor, counted);
     } else {
         g_clear_pointer(&counted, g_free);

@@ -9,7 +9,10 @@
 #include <malloc.h>
 #include <string.h>
 
-enum { MANY_CHAINS = 8192 };
+enum {
+    MANY_CHAINS = 8192,
+    REST_FACTOR = 100, /* after a look at the seal, in times its duration */
+};
 
 /* A chain of the next table that is not built in. */
 struct part {
@@ -25,7 +28,7 @@ struct change {
     const struct image *image;
     GArray *parts;
     bool *wanted; /* for each span: whether the ruleset has a chain of its name */
-    bool sealed;  /* the table is as the agent wrote it */
+    bool sealed;  /* the table is as the last sync left it */
     bool needed;
 };
 
@@ -58,6 +61,21 @@ bool kernel_table_has_others(enum family family, const char *name)
     g_clear_pointer(&image, image_free);
     copy_clear(&copy);
     return others;
+}
+
+/* A rule that was moved, or swapped for one of its size, leaves the shape as it was. */
+bool kernel_table_disturbed(struct kernel_table *table)
+{
+    if (xtables_shape(table->copy.family, table->copy.name) != table->shape)
+        return true;
+    gint64 start = g_get_monotonic_time();
+    if (!table->in_use || start < table->rest_until)
+        return false;
+    if (!copy_is_sealed(&table->copy))
+        return true;
+    gint64 end = g_get_monotonic_time();
+    table->rest_until = end + REST_FACTOR * (end - start);
+    return false;
 }
 
 void kernel_table_count(struct kernel_table *table, GHashTable *totals)
@@ -246,11 +264,12 @@ bool kernel_table_sync(struct kernel_table *table, struct ruleset *ruleset, GHas
 {
     g_autoptr(GPtrArray) chains = ruleset_reach(ruleset, table->first_hook, table->last_hook);
     table->shape = xtables_shape(table->copy.family, table->copy.name);
-    if (chains->len == 0 && table->shape == 0)
+    table->in_use = chains->len != 0;
+    if (!table->in_use && table->shape == 0)
         return true;
     if (chains->len > MANY_CHAINS) /* the copy is about to make the agent as large as it gets */
         malloc_trim(0);
-    bool sealed = copy_is_current(&table->copy);
+    bool sealed = table->copy.bytes && copy_is_sealed(&table->copy);
     if (!sealed && !copy_read(&table->copy))
         return refused(table, errno, error);
 
@@ -263,6 +282,8 @@ bool kernel_table_sync(struct kernel_table *table, struct ruleset *ruleset, GHas
     *commits += change.needed;
     int failure = change.needed ? switch_over(&change, totals) : 0;
     image_free(image);
+    if (table->in_use && !change.needed && !sealed)
+        copy_end_seal(&table->copy, copy_begin_seal(&table->copy));
     copy_put_away(&table->copy);
     table->shape = xtables_shape(table->copy.family, table->copy.name);
     if (failure != 0)
