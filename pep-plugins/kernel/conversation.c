@@ -1,11 +1,10 @@
 #include "kernel/conversation.h"
 
+#include "netfilter/nftables/session.h"
+
 #include <errno.h>
 #include <libnftnl/common.h>
 #include <linux/netfilter.h>
-#include <stdbool.h>
-
-enum { BUFFER_BYTES = 1 << 16 };
 
 static void keep_latest(struct conversation *talk)
 {
@@ -17,7 +16,7 @@ static void make_room(struct conversation *talk, int bus)
 {
     keep_latest(talk);
     if (talk->requests == NULL)
-        *talk = (struct conversation){g_byte_array_new(), NULL, g_malloc0(BUFFER_BYTES), bus};
+        *talk = (struct conversation){g_byte_array_new(), NULL, g_malloc0(MESSAGE_MAX), bus};
 }
 
 struct nlmsghdr *conversation_add(struct conversation *talk, uint16_t type, uint16_t flags)
@@ -38,25 +37,13 @@ struct nlmsghdr *conversation_add_tc(struct conversation *talk, uint16_t type, u
     return talk->latest;
 }
 
-/* The kernel works within our system calls, so an empty queue means that it has finished. */
-static int receive(struct mnl_socket *netlink, void *buffer, mnl_cb_t take, void *data)
-{
-    for (ssize_t size = 0; (size = mnl_socket_recvfrom(netlink, buffer, BUFFER_BYTES)) >= 0;)
-        if (mnl_cb_run(buffer, (size_t)size, 0, 0, take, data) == MNL_CB_ERROR)
-            return errno;
-    return errno == EAGAIN ? 0 : errno;
-}
-
 int conversation_ask(struct conversation *talk, mnl_cb_t take, void *data)
 {
     keep_latest(talk);
-    int room = (int)talk->requests->len + BUFFER_BYTES;
     struct mnl_socket *netlink = mnl_socket_open2(talk->bus, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    if (netlink)
-        setsockopt(mnl_socket_get_fd(netlink), SOL_SOCKET, SO_SNDBUFFORCE, &room, sizeof room);
-    bool sent =
-        netlink && mnl_socket_sendto(netlink, talk->requests->data, talk->requests->len) > 0;
-    int failure = sent ? receive(netlink, talk->buffer, take, data) : errno;
+    int failure = netlink ? netlink_exchange(netlink, talk->requests->data, talk->requests->len,
+                                             talk->buffer, take, data)
+                          : errno;
     if (netlink)
         mnl_socket_close(netlink);
     g_byte_array_unref(talk->requests);

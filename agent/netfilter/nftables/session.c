@@ -17,8 +17,6 @@
 #include <linux/netfilter/nfnetlink.h>
 #include <string.h>
 
-enum { MESSAGE_MAX = 65536 };
-
 struct session {
     /* Stays open, since closing it waits for the kernel to free what transactions have removed. */
     struct mnl_socket *socket;
@@ -50,21 +48,22 @@ static int failure_in(const struct nlmsghdr *message)
 }
 
 /* The kernel answers within the call that sends, so this reads until there is no more. */
-static int exchange(struct session *session, const void *request, size_t size, mnl_cb_t take,
-                    void *data)
+int netlink_exchange(struct mnl_socket *socket, const void *requests, size_t size, void *buffer,
+                     mnl_cb_t take, void *data)
 {
-    if (session->socket == NULL)
-        return EPROTONOSUPPORT;
-    if (mnl_socket_sendto(session->socket, request, size) < 0)
+    if (size > MESSAGE_MAX)
+        setsockopt(mnl_socket_get_fd(socket), SOL_SOCKET, SO_SNDBUFFORCE, &(int){(int)size},
+                   sizeof(int));
+    if (mnl_socket_sendto(socket, requests, size) < 0)
         return errno;
 
     int failure = 0;
     for (;;) {
-        ssize_t length = mnl_socket_recvfrom(session->socket, session->buffer, MESSAGE_MAX);
+        ssize_t length = mnl_socket_recvfrom(socket, buffer, MESSAGE_MAX);
         if (length < 0 && errno != ENOBUFS) /* which only says that some errors were lost */
             return failure == 0 && errno != EAGAIN ? errno : failure;
         int left = (int)MAX(length, 0);
-        for (struct nlmsghdr *message = (void *)session->buffer; mnl_nlmsg_ok(message, left);
+        for (struct nlmsghdr *message = buffer; mnl_nlmsg_ok(message, left);
              message = mnl_nlmsg_next(message, &left)) {
             bool is_verdict = /* a dump that fails half way says so at its end */
                 message->nlmsg_type == NLMSG_ERROR || message->nlmsg_type == NLMSG_DONE;
@@ -74,6 +73,14 @@ static int exchange(struct session *session, const void *request, size_t size, m
                 take(message, data);
         }
     }
+}
+
+static int exchange(struct session *session, const void *requests, size_t size, mnl_cb_t take,
+                    void *data)
+{
+    if (session->socket == NULL)
+        return EPROTONOSUPPORT;
+    return netlink_exchange(session->socket, requests, size, session->buffer, take, data);
 }
 
 static struct nlmsghdr *begin(struct session *session, uint16_t type, struct table_id table,
@@ -281,10 +288,5 @@ int session_commit(struct session *session)
     queue(session, nftnl_batch_end(session->buffer, 0));
     g_autoptr(GByteArray) batch = session->queue;
     session->queue = g_byte_array_new();
-
-    int size = (int)MAX(batch->len, MESSAGE_MAX);
-    if (session->socket)
-        setsockopt(mnl_socket_get_fd(session->socket), SOL_SOCKET, SO_SNDBUFFORCE, &size,
-                   sizeof size);
     return exchange(session, batch->data, batch->len, NULL, NULL);
 }

@@ -23,6 +23,7 @@ from .conftest import SILENT_PORT
 
 SIZE = 1200
 VOICE, BULK, OTHER = 5060, 873, 7
+BUSY = "exec nft -i >/dev/null < <(yes 'add chain ip busy again')"
 
 
 def datagram(port, source=LAN, destination=FAR):
@@ -200,6 +201,26 @@ def test_a_link_has_queues_for_as_many_classes_as_may_be_active(crossing):
     assert crossing.paris.run("tc class show dev wan").count("leaf") == 512 + 2
     with refused("resourceUnavailable"):
         crossing.snmp.set(traffic_class())
+
+
+def test_another_programs_transactions_cut_no_reading_short(crossing):
+    ports = range(1000, 1012)
+    rules = (rule(f"r{n}", match(service=f"udp/{n}"), traffic_class(Limit=8000)) for n in ports)
+    enforce(crossing.paris, *rules)
+    assert len(crossing.outward(*map(datagram, ports))) == len(ports)
+    repairs = crossing.snmp.get("palisadeRepairs.0")
+
+    crossing.paris.run("nft add table ip busy")
+    busy = crossing.paris.start("busy", ["bash", "-c", BUSY])
+    try:
+        eventually(lambda: "chain" in crossing.paris.run("nft list table ip busy"), "its start")
+        for _ in range(3):
+            assert list(crossing.snmp.walk("palisadeBandwidthPackets").values()) == [1] * len(ports)
+        assert busy.running
+    finally:
+        busy.kill()
+        crossing.paris.run("nft delete table ip busy")
+    assert crossing.snmp.get("palisadeRepairs.0") == repairs
 
 
 def test_a_release_frees_the_links_though_rules_name_classes(crossing):
