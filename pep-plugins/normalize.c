@@ -75,8 +75,7 @@ static void drop(struct own_table *table, uint32_t check)
     do_verdict(table, NF_DROP);
 }
 
-/* The kernel does the work, for as long as any rule asks about flows. */
-static void reassemble(const struct draft *draft)
+static void count_fragments(const struct draft *draft)
 {
     struct own_table *table = draft->table;
     own_hook(table, "fragments", NF_INET_PRE_ROUTING, BEFORE_REASSEMBLY);
@@ -89,10 +88,17 @@ static void reassemble(const struct draft *draft)
     when_family(table, FAMILY_IPV6);
     when_ipv6_header(table, IPPROTO_FRAGMENT);
     own_counter(table, counter_of(CHECK(fragments)).text);
+}
 
-    own_chain(table, "keep-reassembly-on");
-    own_rule(table);
-    when_reply(table);
+/* The kernel does the work, for as long as any rule asks about flows. Only a whole datagram has the
+ * length that its header gives. */
+static void reassemble(const struct draft *draft)
+{
+    if (!row_of(draft, CHECK(fragments)) && !row_of(draft, CHECK(lengths)))
+        return;
+    own_chain(draft->table, "keep-reassembly-on");
+    own_rule(draft->table);
+    when_reply(draft->table);
 }
 
 static void refuse_options(const struct draft *draft)
@@ -234,6 +240,7 @@ static bool enforce(void *data, struct store *store, GError **error)
     bool done = load_programs(&draft, error);
     if (done) {
         own_table_begin(self->table);
+        count_fragments(&draft);
         reassemble(&draft);
         refuse_packets(&draft);
         rewrite_packets(&draft);

@@ -124,6 +124,19 @@ def test_fragments_leave_in_order_and_overlaps_not_at_all(crossing):
     assert counter() == 10
 
 
+def test_a_length_is_that_of_the_whole_datagram(crossing):
+    def halves(family, length=None):
+        ends = crossing.ends(family)
+        datagram = ends.datagram(bytes(120), length)
+        return ends.fragment(datagram, 0, 64), ends.fragment(datagram, 64, 128)
+
+    counter = switch_on(crossing, "lengths")
+    for family in FAMILIES:
+        assert len(crossing.inward(*halves(family))) == 2
+        assert crossing.inward(*halves(family, length=64)) == []
+    assert counter() == 2
+
+
 def test_under_memory_pressure_only_fragments_are_lost(crossing):
     def whole():
         ends = crossing.ends(IPV4)
