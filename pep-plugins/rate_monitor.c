@@ -82,6 +82,16 @@ static void forget_floods(struct monitor *self)
         store_clear(self->findings, &palisadeRateTopTable);
 }
 
+/* The filters spare the gateway's addresses, so a flood could hide behind one. The kernel refuses
+ * to forward from them only in IPv4. */
+static void refuse_own_sources(struct own_table *table)
+{
+    own_rule(table);
+    when_family(table, FAMILY_IPV6);
+    when_gateway(table, NFTA_FIB_F_SADDR);
+    do_verdict(table, NF_DROP);
+}
+
 /* The floods are held while a new tree grows. */
 static bool enforce(void *data, struct store *store, GError **error)
 {
@@ -101,6 +111,7 @@ static bool enforce(void *data, struct store *store, GError **error)
         own_rule(self->table);
         when_program(self->table, program_fd(object, "count_packet"));
         own_counter(self->table, COUNTER);
+        refuse_own_sources(self->table);
         done = own_table_commit(self->table, error);
     }
     bpf_object__close(object);

@@ -124,13 +124,23 @@ void when_ipv6_header(struct own_table *table, uint8_t type)
     compare(table, NFT_CMP_EQ, &(uint8_t){1}, 1);
 }
 
-void when_other_host(struct own_table *table, uint32_t end)
+static void when_address_type(struct own_table *table, uint32_t end, uint32_t type)
 {
     struct nftnl_expr *expr = step(table, "fib");
     nftnl_expr_set_u32(expr, NFTNL_EXPR_FIB_DREG, REGISTER);
     nftnl_expr_set_u32(expr, NFTNL_EXPR_FIB_RESULT, NFT_FIB_RESULT_ADDRTYPE);
     nftnl_expr_set_u32(expr, NFTNL_EXPR_FIB_FLAGS, end);
-    compare(table, NFT_CMP_EQ, &(uint32_t){RTN_UNICAST}, sizeof(uint32_t));
+    compare(table, NFT_CMP_EQ, &type, sizeof type);
+}
+
+void when_other_host(struct own_table *table, uint32_t end)
+{
+    when_address_type(table, end, RTN_UNICAST);
+}
+
+void when_gateway(struct own_table *table, uint32_t end)
+{
+    when_address_type(table, end, RTN_LOCAL);
 }
 
 static void compare_flow(struct own_table *table, enum nft_ct_keys key, uint32_t bits,

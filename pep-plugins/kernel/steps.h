@@ -28,8 +28,9 @@ void when_tcp_flags(struct own_table *table, uint8_t among, uint8_t set);
 void when_source(struct own_table *table, const struct prefix *prefix);
 void when_ipv6_header(struct own_table *table, uint8_t type);
 
-/* `end` is NFTA_FIB_F_SADDR or _DADDR. It holds if that is one host, and not the gateway. */
+/* `end` is NFTA_FIB_F_SADDR or _DADDR. The first holds if that is one host, and not the gateway. */
 void when_other_host(struct own_table *table, uint32_t end);
+void when_gateway(struct own_table *table, uint32_t end);
 
 /* Whether connection tracking has any of these bits in NFT_CT_STATE or NFT_CT_STATUS, or none. */
 void when_flow(struct own_table *table, enum nft_ct_keys key, uint32_t bits);

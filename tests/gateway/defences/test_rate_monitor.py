@@ -142,6 +142,18 @@ def test_a_flood_is_told_once_and_forgotten_when_it_ends(crossing):
     assert len(sink.received("palisadeRateMonitorFlood", palisadeRateTopState="source")) == 1
 
 
+def test_nothing_is_forwarded_in_the_gateways_name(crossing):
+    """No filter would match it."""
+    forged = [
+        datagram(own, each.lan) for each in (IPV4, IPV6) for own in (each.inside, each.outside)
+    ]
+    honest = [datagram(each.far, each.lan) for each in (IPV4, IPV6)]
+    assert len(crossing.inward(*forged)) == 2, "the kernel refuses only IPv4's"
+    crossing.snmp.create(rate_monitor())
+    assert crossing.inward(*forged) == []
+    assert len(crossing.inward(*honest)) == 2
+
+
 def test_a_flood_in_the_managers_name_does_not_cut_it_off(crossing):
     drop(crossing, FLOOD_SOURCE)
     crossing.snmp.create(rate_monitor(Threshold=50, Hold=LONG))
