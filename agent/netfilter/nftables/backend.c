@@ -5,6 +5,8 @@
 #include "base/error.h"
 #include "netfilter/nftables/table.h"
 
+#include <errno.h>
+
 #define MAIN_TABLE "palisade"
 #define OVERLAY_TABLE "palisade-recent"
 
@@ -104,10 +106,9 @@ static bool sync_tables(void *data, struct ruleset *const rulesets[FAMILY_COUNT]
     *commits += change.commits;
     self->generation = change.failure ? 0 : self->generation + change.commits;
     return refusal == 0 ||
-           fail(error,
-                "the kernel refused the nftables rules: %s. It may lack a module that they need; "
-                "its log may say more.",
-                g_strerror(refusal));
+           fail(error, "the kernel refused the nftables rules: %s. %s", g_strerror(refusal),
+                refusal == EMSGSIZE ? "In a container, raise the host's net.core.wmem_max."
+                                    : "It may lack a module that they need; its log may say more.");
 }
 
 static void count(void *data, GHashTable *totals)

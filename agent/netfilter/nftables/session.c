@@ -47,13 +47,19 @@ static int failure_in(const struct nlmsghdr *message)
     return netlink_header(message, &error, sizeof error) && error != INT_MIN ? -error : EBADMSG;
 }
 
+/* A transaction is one datagram. In a user namespace, net.core.wmem_max is all that can be had. */
+static void make_room(int fd, int size)
+{
+    if (setsockopt(fd, SOL_SOCKET, SO_SNDBUFFORCE, &size, sizeof size) != 0)
+        setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &size, sizeof size);
+}
+
 /* The kernel answers within the call that sends, so this reads until there is no more. */
 int netlink_exchange(struct mnl_socket *socket, const void *requests, size_t size, void *buffer,
                      mnl_cb_t take, void *data)
 {
     if (size > MESSAGE_MAX)
-        setsockopt(mnl_socket_get_fd(socket), SOL_SOCKET, SO_SNDBUFFORCE, &(int){(int)size},
-                   sizeof(int));
+        make_room(mnl_socket_get_fd(socket), (int)size);
     if (mnl_socket_sendto(socket, requests, size) < 0)
         return errno;
 
