@@ -204,9 +204,9 @@ void own_rule(struct own_table *table)
     g_ptr_array_add(table->rules, table->rule);
 }
 
-void own_step(struct own_table *table, struct nftnl_expr *step)
+struct nftnl_rule *own_latest_rule(struct own_table *table)
 {
-    nftnl_rule_add_expr(table->rule, step);
+    return table->rule;
 }
 
 void own_counter(struct own_table *table, const char *name)
@@ -215,7 +215,7 @@ void own_counter(struct own_table *table, const char *name)
     struct nftnl_expr *counter = nftnl_expr_alloc("counter");
     nftnl_expr_set_u64(counter, NFTNL_EXPR_CTR_PACKETS, total ? *total : 0);
     g_hash_table_remove(table->totals, name);
-    own_step(table, counter);
+    nftnl_rule_add_expr(table->rule, counter);
 
     struct nftnl_udata_buf *items = nftnl_udata_buf_alloc(NFT_USERDATA_MAXLEN);
     nftnl_udata_put_strz(items, NFTNL_UDATA_RULE_COMMENT, name);

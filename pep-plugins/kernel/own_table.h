@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct nftnl_expr;
+struct nftnl_rule;
 struct own_table;
 
 /* Priorities. The rules judge at -150 on both back ends. */
@@ -35,7 +35,7 @@ void own_hook(struct own_table *table, const char *name, uint32_t hook, int32_t 
 
 /* Starts a rule in the latest chain. steps.h fills it. */
 void own_rule(struct own_table *table);
-void own_step(struct own_table *table, struct nftnl_expr *step);
+struct nftnl_rule *own_latest_rule(struct own_table *table);
 
 /* A step that counts packets. Rules may share a name, and each has at most one. */
 void own_counter(struct own_table *table, const char *name);

@@ -1,10 +1,8 @@
 #include "kernel/steps.h"
 
 #include "kernel/conversation.h"
+#include "netfilter/nftables/register.h"
 
-#include <stdio.h> /* libnftnl uses it without including it */
-
-#include <libnftnl/expr.h>
 #include <linux/netfilter/nf_conntrack_tuple_common.h>
 #include <linux/netfilter/nf_synproxy.h>
 #include <linux/netfilter/nf_tables_compat.h>
@@ -12,85 +10,43 @@
 #include <linux/netfilter/xt_bpf.h>
 #include <linux/rtnetlink.h>
 
-enum { REGISTER = NFT_REG_1, IPV4_SOURCE = 12, IPV6_SOURCE = 8, TCP_FLAGS = 12 };
+enum { IPV4_SOURCE = 12, IPV6_SOURCE = 8, TCP_FLAGS = 12 };
 enum { LARGEST_PACKET = 1 << 16 };
 
-static struct nftnl_expr *step(struct own_table *table, const char *kind)
+static struct nftnl_expr *store_payload(struct nftnl_rule *rule, uint32_t base, uint32_t offset,
+                                        uint32_t size)
 {
-    struct nftnl_expr *expr = nftnl_expr_alloc(kind);
-    own_step(table, expr);
-    return expr;
+    return ADD(rule, "payload", {NFTNL_EXPR_PAYLOAD_SREG, REGISTER},
+               {NFTNL_EXPR_PAYLOAD_BASE, base}, {NFTNL_EXPR_PAYLOAD_OFFSET, offset},
+               {NFTNL_EXPR_PAYLOAD_LEN, size});
 }
 
-static void compare(struct own_table *table, enum nft_cmp_ops relation, const void *value,
-                    uint32_t size)
+static void load_word(struct nftnl_rule *rule, struct field field, uint16_t keep, uint16_t add)
 {
-    struct nftnl_expr *expr = step(table, "cmp");
-    nftnl_expr_set_u32(expr, NFTNL_EXPR_CMP_SREG, REGISTER);
-    nftnl_expr_set_u32(expr, NFTNL_EXPR_CMP_OP, relation);
-    nftnl_expr_set(expr, NFTNL_EXPR_CMP_DATA, value, size);
-}
-
-static void mask_and_flip(struct own_table *table, const void *mask, const void *flip,
-                          uint32_t size)
-{
-    struct nftnl_expr *expr = step(table, "bitwise");
-    nftnl_expr_set_u32(expr, NFTNL_EXPR_BITWISE_SREG, REGISTER);
-    nftnl_expr_set_u32(expr, NFTNL_EXPR_BITWISE_DREG, REGISTER);
-    nftnl_expr_set_u32(expr, NFTNL_EXPR_BITWISE_LEN, size);
-    nftnl_expr_set(expr, NFTNL_EXPR_BITWISE_MASK, mask, size);
-    nftnl_expr_set(expr, NFTNL_EXPR_BITWISE_XOR, flip, size);
-}
-
-/* `way` is NFTNL_EXPR_PAYLOAD_DREG to read, and _SREG to write. */
-static struct nftnl_expr *payload(struct own_table *table, uint16_t way,
-                                  enum nft_payload_bases header, uint32_t offset, uint32_t size)
-{
-    struct nftnl_expr *expr = step(table, "payload");
-    nftnl_expr_set_u32(expr, way, REGISTER);
-    nftnl_expr_set_u32(expr, NFTNL_EXPR_PAYLOAD_BASE, header);
-    nftnl_expr_set_u32(expr, NFTNL_EXPR_PAYLOAD_OFFSET, offset);
-    nftnl_expr_set_u32(expr, NFTNL_EXPR_PAYLOAD_LEN, size);
-    return expr;
-}
-
-static void load_meta(struct own_table *table, enum nft_meta_keys key)
-{
-    struct nftnl_expr *expr = step(table, "meta");
-    nftnl_expr_set_u32(expr, NFTNL_EXPR_META_DREG, REGISTER);
-    nftnl_expr_set_u32(expr, NFTNL_EXPR_META_KEY, key);
-}
-
-static void load_flow(struct own_table *table, enum nft_ct_keys key)
-{
-    struct nftnl_expr *expr = step(table, "ct");
-    nftnl_expr_set_u32(expr, NFTNL_EXPR_CT_DREG, REGISTER);
-    nftnl_expr_set_u32(expr, NFTNL_EXPR_CT_KEY, key);
-}
-
-static void load_word(struct own_table *table, struct field field, uint16_t keep, uint16_t add)
-{
-    payload(table, NFTNL_EXPR_PAYLOAD_DREG, field.header, field.offset, sizeof keep);
-    mask_and_flip(table, &(uint16_t){htons(keep)}, &(uint16_t){htons(add)}, sizeof keep);
+    load_payload(rule, field.header, field.offset, sizeof keep);
+    mask_and_flip(rule, &(uint16_t){htons(keep)}, &(uint16_t){htons(add)}, sizeof keep);
 }
 
 void when_family(struct own_table *table, enum family family)
 {
-    load_meta(table, NFT_META_NFPROTO);
-    compare(table, NFT_CMP_EQ, &(uint8_t){family == FAMILY_IPV6 ? NFPROTO_IPV6 : NFPROTO_IPV4}, 1);
+    struct nftnl_rule *rule = own_latest_rule(table);
+    load_meta(rule, NFT_META_NFPROTO);
+    equals_byte(rule, family == FAMILY_IPV6 ? NFPROTO_IPV6 : NFPROTO_IPV4);
 }
 
 void when_protocol(struct own_table *table, enum nft_cmp_ops relation, uint8_t protocol)
 {
-    load_meta(table, NFT_META_L4PROTO);
-    compare(table, relation, &protocol, sizeof protocol);
+    struct nftnl_rule *rule = own_latest_rule(table);
+    load_meta(rule, NFT_META_L4PROTO);
+    compare(rule, relation, &protocol, sizeof protocol);
 }
 
 void when_field(struct own_table *table, struct field field, enum nft_cmp_ops relation,
                 uint16_t value)
 {
-    load_word(table, field, field.mask, 0);
-    compare(table, relation, &(uint16_t){htons(value)}, sizeof value);
+    struct nftnl_rule *rule = own_latest_rule(table);
+    load_word(rule, field, field.mask, 0);
+    compare(rule, relation, &(uint16_t){htons(value)}, sizeof value);
 }
 
 void when_tcp_flags(struct own_table *table, uint8_t among, uint8_t set)
@@ -100,37 +56,30 @@ void when_tcp_flags(struct own_table *table, uint8_t among, uint8_t set)
 
 void when_source(struct own_table *table, const struct prefix *prefix)
 {
-    static const uint8_t zeros[sizeof prefix->address.bytes];
+    struct nftnl_rule *rule = own_latest_rule(table);
     enum family family = address_family(&prefix->address);
     struct address ones = prefix->address;
     memset(ones.bytes, UINT8_MAX, ones.size);
     struct prefix mask = prefix_make(&ones, prefix->length);
 
     when_family(table, family);
-    payload(table, NFTNL_EXPR_PAYLOAD_DREG, NFT_PAYLOAD_NETWORK_HEADER,
-            family == FAMILY_IPV6 ? IPV6_SOURCE : IPV4_SOURCE, ones.size);
-    mask_and_flip(table, mask.address.bytes, zeros, ones.size);
-    compare(table, NFT_CMP_EQ, prefix->address.bytes, ones.size);
+    load_payload(rule, NFT_PAYLOAD_NETWORK_HEADER,
+                 family == FAMILY_IPV6 ? IPV6_SOURCE : IPV4_SOURCE, ones.size);
+    apply_mask(rule, mask.address.bytes, ones.size);
+    compare(rule, NFT_CMP_EQ, prefix->address.bytes, ones.size);
 }
 
 void when_ipv6_header(struct own_table *table, uint8_t type)
 {
-    struct nftnl_expr *expr = step(table, "exthdr");
-    nftnl_expr_set_u32(expr, NFTNL_EXPR_EXTHDR_DREG, REGISTER);
-    nftnl_expr_set_u8(expr, NFTNL_EXPR_EXTHDR_TYPE, type);
-    nftnl_expr_set_u32(expr, NFTNL_EXPR_EXTHDR_OFFSET, 0);
-    nftnl_expr_set_u32(expr, NFTNL_EXPR_EXTHDR_LEN, 1);
-    nftnl_expr_set_u32(expr, NFTNL_EXPR_EXTHDR_FLAGS, NFT_EXTHDR_F_PRESENT);
-    compare(table, NFT_CMP_EQ, &(uint8_t){1}, 1);
+    match_ipv6_header(own_latest_rule(table), type);
 }
 
 static void when_address_type(struct own_table *table, uint32_t end, uint32_t type)
 {
-    struct nftnl_expr *expr = step(table, "fib");
-    nftnl_expr_set_u32(expr, NFTNL_EXPR_FIB_DREG, REGISTER);
-    nftnl_expr_set_u32(expr, NFTNL_EXPR_FIB_RESULT, NFT_FIB_RESULT_ADDRTYPE);
-    nftnl_expr_set_u32(expr, NFTNL_EXPR_FIB_FLAGS, end);
-    compare(table, NFT_CMP_EQ, &type, sizeof type);
+    struct nftnl_rule *rule = own_latest_rule(table);
+    ADD(rule, "fib", {NFTNL_EXPR_FIB_DREG, REGISTER},
+        {NFTNL_EXPR_FIB_RESULT, NFT_FIB_RESULT_ADDRTYPE}, {NFTNL_EXPR_FIB_FLAGS, end});
+    compare(rule, NFT_CMP_EQ, &type, sizeof type);
 }
 
 void when_other_host(struct own_table *table, uint32_t end)
@@ -143,57 +92,46 @@ void when_gateway(struct own_table *table, uint32_t end)
     when_address_type(table, end, RTN_LOCAL);
 }
 
-static void compare_flow(struct own_table *table, enum nft_ct_keys key, uint32_t bits,
-                         enum nft_cmp_ops relation)
-{
-    static const uint32_t none = 0;
-    load_flow(table, key);
-    mask_and_flip(table, &bits, &none, sizeof bits);
-    compare(table, relation, &none, sizeof none);
-}
-
 void when_flow(struct own_table *table, enum nft_ct_keys key, uint32_t bits)
 {
-    compare_flow(table, key, bits, NFT_CMP_NEQ);
+    struct nftnl_rule *rule = own_latest_rule(table);
+    load_flow(rule, key);
+    compare_word(rule, NFT_CMP_NEQ, 0, bits);
 }
 
 void unless_flow(struct own_table *table, enum nft_ct_keys key, uint32_t bits)
 {
-    compare_flow(table, key, bits, NFT_CMP_EQ);
+    struct nftnl_rule *rule = own_latest_rule(table);
+    load_flow(rule, key);
+    compare_word(rule, NFT_CMP_EQ, 0, bits);
 }
 
 void when_reply(struct own_table *table)
 {
-    load_flow(table, NFT_CT_DIRECTION);
-    compare(table, NFT_CMP_EQ, &(uint8_t){IP_CT_DIR_REPLY}, 1);
+    struct nftnl_rule *rule = own_latest_rule(table);
+    load_flow(rule, NFT_CT_DIRECTION);
+    equals_byte(rule, IP_CT_DIR_REPLY);
 }
 
 void when_class(struct own_table *table, enum nft_cmp_ops relation, uint32_t mask, uint32_t value)
 {
-    load_meta(table, NFT_META_PRIORITY);
-    if (mask != UINT32_MAX)
-        mask_and_flip(table, &mask, &(uint32_t){0}, sizeof mask);
-    compare(table, relation, &value, sizeof value);
+    struct nftnl_rule *rule = own_latest_rule(table);
+    load_meta(rule, NFT_META_PRIORITY);
+    compare_word(rule, relation, value, mask);
 }
 
 void do_classify(struct own_table *table, uint32_t traffic_class)
 {
-    struct nftnl_expr *expr = step(table, "immediate");
-    nftnl_expr_set_u32(expr, NFTNL_EXPR_IMM_DREG, REGISTER);
-    nftnl_expr_set_u32(expr, NFTNL_EXPR_IMM_DATA, traffic_class);
-    expr = step(table, "meta");
-    nftnl_expr_set_u32(expr, NFTNL_EXPR_META_SREG, REGISTER);
-    nftnl_expr_set_u32(expr, NFTNL_EXPR_META_KEY, NFT_META_PRIORITY);
+    set_priority(own_latest_rule(table), traffic_class);
 }
 
 void when_faster(struct own_table *table, uint64_t octets_per_second)
 {
-    struct nftnl_expr *expr = step(table, "limit");
-    nftnl_expr_set_u32(expr, NFTNL_EXPR_LIMIT_TYPE, NFT_LIMIT_PKT_BYTES);
-    nftnl_expr_set_u32(expr, NFTNL_EXPR_LIMIT_FLAGS, NFT_LIMIT_F_INV);
+    struct nftnl_expr *expr =
+        ADD(own_latest_rule(table), "limit", {NFTNL_EXPR_LIMIT_TYPE, NFT_LIMIT_PKT_BYTES},
+            {NFTNL_EXPR_LIMIT_FLAGS, NFT_LIMIT_F_INV}, {NFTNL_EXPR_LIMIT_BURST, LARGEST_PACKET});
     nftnl_expr_set_u64(expr, NFTNL_EXPR_LIMIT_RATE, octets_per_second);
     nftnl_expr_set_u64(expr, NFTNL_EXPR_LIMIT_UNIT, 1);
-    nftnl_expr_set_u32(expr, NFTNL_EXPR_LIMIT_BURST, LARGEST_PACKET);
 }
 
 /* The kernel loads an xtables module by itself for IPv4, but not for the inet family. */
@@ -212,84 +150,72 @@ static void load_match(const char *name)
 void when_program(struct own_table *table, int fd)
 {
     load_match("bpf");
-    struct xt_bpf_info_v1 *info = g_new0(struct xt_bpf_info_v1, 1); /* the step frees it */
+    struct xt_bpf_info_v1 *info = g_new0(struct xt_bpf_info_v1, 1);
     info->mode = XT_BPF_MODE_FD_ELF;
     info->fd = fd;
-    struct nftnl_expr *expr = step(table, "match");
-    nftnl_expr_set_str(expr, NFTNL_EXPR_MT_NAME, "bpf");
-    nftnl_expr_set_u32(expr, NFTNL_EXPR_MT_REV, 1);
-    nftnl_expr_set(expr, NFTNL_EXPR_MT_INFO, info, sizeof *info);
+    match_xtables(own_latest_rule(table), "bpf", 1, info, sizeof *info);
 }
 
-static void load_key(struct own_table *table, enum set_key key)
+static void load_key(struct nftnl_rule *rule, enum set_key key)
 {
     if (key == KEY_FLOW) {
-        load_flow(table, NFT_CT_ID);
+        load_flow(rule, NFT_CT_ID);
         return;
     }
     /* nft can print a key only if it comes from the packet, so a flag is none of the mark. */
-    static const uint32_t none = 0;
-    load_meta(table, NFT_META_MARK);
-    mask_and_flip(table, &none, &none, sizeof none);
+    load_meta(rule, NFT_META_MARK);
+    apply_mask(rule, &(uint32_t){0}, sizeof(uint32_t));
 }
 
 void when_in_set(struct own_table *table, const char *set, enum set_key key)
 {
-    load_key(table, key);
-    struct nftnl_expr *expr = step(table, "lookup");
-    nftnl_expr_set_u32(expr, NFTNL_EXPR_LOOKUP_SREG, REGISTER);
-    nftnl_expr_set_str(expr, NFTNL_EXPR_LOOKUP_SET, set);
+    struct nftnl_rule *rule = own_latest_rule(table);
+    load_key(rule, key);
+    nftnl_expr_set_str(ADD(rule, "lookup", {NFTNL_EXPR_LOOKUP_SREG, REGISTER}),
+                       NFTNL_EXPR_LOOKUP_SET, set);
 }
 
 void do_set(struct own_table *table, enum nft_dynset_ops change, const char *set, enum set_key key)
 {
-    load_key(table, key);
-    struct nftnl_expr *expr = step(table, "dynset");
-    nftnl_expr_set_u32(expr, NFTNL_EXPR_DYNSET_SREG_KEY, REGISTER);
-    nftnl_expr_set_u32(expr, NFTNL_EXPR_DYNSET_OP, change);
-    nftnl_expr_set_str(expr, NFTNL_EXPR_DYNSET_SET_NAME, set);
+    struct nftnl_rule *rule = own_latest_rule(table);
+    load_key(rule, key);
+    nftnl_expr_set_str(
+        ADD(rule, "dynset", {NFTNL_EXPR_DYNSET_SREG_KEY, REGISTER}, {NFTNL_EXPR_DYNSET_OP, change}),
+        NFTNL_EXPR_DYNSET_SET_NAME, set);
 }
 
 void do_write(struct own_table *table, struct field field, uint16_t value)
 {
+    struct nftnl_rule *rule = own_latest_rule(table);
     if (field.mask == UINT8_MAX && !field.checksum) { /* the kernel may guard its neighbour */
-        payload(table, NFTNL_EXPR_PAYLOAD_DREG, field.header, field.offset + 1, 1);
-        mask_and_flip(table, &(uint8_t){0}, &(uint8_t){(uint8_t)value}, 1);
-        payload(table, NFTNL_EXPR_PAYLOAD_SREG, field.header, field.offset + 1, 1);
+        load_payload(rule, field.header, field.offset + 1, 1);
+        mask_and_flip(rule, &(uint8_t){0}, &(uint8_t){(uint8_t)value}, 1);
+        store_payload(rule, field.header, field.offset + 1, 1);
         return;
     }
-    load_word(table, field, (uint16_t)~field.mask, value);
-    struct nftnl_expr *expr =
-        payload(table, NFTNL_EXPR_PAYLOAD_SREG, field.header, field.offset, sizeof value);
+    load_word(rule, field, (uint16_t)~field.mask, value);
+    struct nftnl_expr *expr = store_payload(rule, field.header, field.offset, sizeof value);
     if (field.checksum) {
         nftnl_expr_set_u32(expr, NFTNL_EXPR_PAYLOAD_CSUM_TYPE, NFT_PAYLOAD_CSUM_INET);
         nftnl_expr_set_u32(expr, NFTNL_EXPR_PAYLOAD_CSUM_OFFSET, field.checksum);
     }
 }
 
-static struct nftnl_expr *decide(struct own_table *table, int verdict)
-{
-    struct nftnl_expr *expr = step(table, "immediate");
-    nftnl_expr_set_u32(expr, NFTNL_EXPR_IMM_DREG, NFT_REG_VERDICT);
-    nftnl_expr_set_u32(expr, NFTNL_EXPR_IMM_VERDICT, (uint32_t)verdict);
-    return expr;
-}
-
 void do_verdict(struct own_table *table, int verdict)
 {
-    decide(table, verdict);
+    add_verdict(own_latest_rule(table), verdict);
 }
 
 void do_goto(struct own_table *table, const char *chain)
 {
-    nftnl_expr_set_str(decide(table, NFT_GOTO), NFTNL_EXPR_IMM_CHAIN, chain);
+    nftnl_expr_set_str(add_verdict(own_latest_rule(table), NFT_GOTO), NFTNL_EXPR_IMM_CHAIN, chain);
 }
 
 void do_syn_proxy(struct own_table *table, uint16_t mss)
 {
-    struct nftnl_expr *expr = step(table, "synproxy");
-    nftnl_expr_set_u16(expr, NFTNL_EXPR_SYNPROXY_MSS, mss);
     /* Other options ride on timestamps, and the proxy echoes a wrong one to the server, for which
      * recent kernels refuse the handshake. */
-    nftnl_expr_set_u32(expr, NFTNL_EXPR_SYNPROXY_FLAGS, NF_SYNPROXY_OPT_MSS);
+    nftnl_expr_set_u16(
+        ADD(own_latest_rule(table), "synproxy", {NFTNL_EXPR_SYNPROXY_FLAGS, NF_SYNPROXY_OPT_MSS}),
+        NFTNL_EXPR_SYNPROXY_MSS, mss);
 }
