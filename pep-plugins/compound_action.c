@@ -95,9 +95,8 @@ static struct action choose(struct planner *planner, const GPtrArray *steps)
     const struct action *chosen = NULL;
     for (size_t i = 0; i < steps->len; i++) {
         const struct action *step = steps->pdata[i];
-        add_tunnel(tunnels, step->tunnel);
-        for (size_t j = 0; j < step->standby_count; j++)
-            add_tunnel(tunnels, step->standby[j]);
+        for (size_t j = 0; action_tunnel(step, j); j++)
+            add_tunnel(tunnels, action_tunnel(step, j));
         if (chosen == NULL && planner_tunnel_is_up(planner, step->tunnel))
             chosen = step;
     }

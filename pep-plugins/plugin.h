@@ -43,6 +43,14 @@ struct action {
     bool rejects_ike; /* it turns away the negotiations that its rule matches */
 };
 
+/* Its tunnel and then those that stand by; NULL after the last. */
+static inline struct tunnel *action_tunnel(const struct action *action, size_t i)
+{
+    if (i == 0)
+        return action->tunnel;
+    return i <= action->standby_count ? action->standby[i - 1] : NULL;
+}
+
 /* A defence has kernel objects of its own, and works beside the rules. kernel/ has helpers.
  *
  * It is called whenever the active rows of its plugin's tables differ from those that it was last

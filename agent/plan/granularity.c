@@ -74,9 +74,8 @@ void granularity_plan(struct planner *planner, const GPtrArray *tunnels,
     for (size_t i = 0; needs_rules && i < count; i++) {
         for (unsigned j = 0; j < bound[i].entries->len; j++) {
             const struct entry *entry = &g_array_index(bound[i].entries, struct entry, j);
-            const struct action *action = entry->action;
-            for (size_t k = 0; action->tunnel != NULL && k <= action->standby_count; k++)
-                take_rule(planner, k == 0 ? action->tunnel : action->standby[k - 1], entry->filter,
+            for (size_t k = 0; action_tunnel(entry->action, k); k++)
+                take_rule(planner, action_tunnel(entry->action, k), entry->filter,
                           bound[i].direction);
         }
     }

@@ -193,10 +193,9 @@ static void require_assumptions(const struct negotiation *negotiation, const str
 
 static void judge_protect_rule(struct negotiation *negotiation, const struct entry *entry)
 {
-    const struct action *action = entry->action;
     negotiation->phase = 2;
-    for (size_t i = 0; i <= action->standby_count; i++) {
-        negotiation->tunnel = i == 0 ? action->tunnel : action->standby[i - 1];
+    for (size_t i = 0; action_tunnel(entry->action, i); i++) {
+        negotiation->tunnel = action_tunnel(entry->action, i);
         if (negotiation->tunnel->obstacle == NULL)
             require_assumptions(negotiation, entry, entry->asked, true);
     }

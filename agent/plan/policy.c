@@ -27,11 +27,10 @@ static struct decision decision_of(const struct entry *entry, GArray *numbers)
                                 .traffic_class = action->traffic_class};
     if (action->tunnel == NULL)
         return decision;
-    g_array_append_vals(g_array_set_size(numbers, 0), &action->tunnel->number, 1);
-    decision.admits_clear = tunnel_arrival(action->tunnel) == 0;
-    for (size_t i = 0; i < action->standby_count; i++) {
-        g_array_append_vals(numbers, &action->standby[i]->number, 1);
-        decision.admits_clear |= tunnel_arrival(action->standby[i]) == 0;
+    g_array_set_size(numbers, 0);
+    for (size_t i = 0; action_tunnel(action, i); i++) {
+        g_array_append_vals(numbers, &action_tunnel(action, i)->number, 1);
+        decision.admits_clear |= tunnel_arrival(action_tunnel(action, i)) == 0;
     }
     decision.tunnel_count = (uint16_t)numbers->len;
     decision.tunnels = &g_array_index(numbers, unsigned, 0);

@@ -126,9 +126,8 @@ static void cover_with(struct tunnel *tunnel, const struct expr *filter, enum di
 
 void selectors_cover(const struct entry *entry, enum direction direction)
 {
-    const struct action *action = entry->action;
-    for (size_t i = 0; action->tunnel && i <= action->standby_count; i++)
-        cover_with(i == 0 ? action->tunnel : action->standby[i - 1], entry->filter, direction);
+    for (size_t i = 0; action_tunnel(entry->action, i); i++)
+        cover_with(action_tunnel(entry->action, i), entry->filter, direction);
 }
 
 static void take_rows(struct store *store, const char *action, uint32_t side, GArray *prefixes)
