@@ -64,8 +64,9 @@ static const struct expr *header_field(struct arena *arena, enum family family, 
                      &(struct test){TEST_BYTES, offset, mask, value, value, .size = 4});
 }
 
-/* iptables takes protocol 0 for "any", and the kernel looks past IPv6's extension headers. These
- * numbers therefore need a test of their own; for the rest this gives NULL. */
+/* iptables takes protocol 0 for "any", and the kernel looks past IPv6's extension headers, though
+ * nftables stops at AH. These numbers therefore need a test of their own; for the rest this gives
+ * NULL. */
 static const struct expr *special_protocol(struct arena *arena, enum family family, int protocol)
 {
     if (family == FAMILY_IPV4)

@@ -1,8 +1,7 @@
 /* The interface between the agent and each kind of filter, action or defence.
  *
  * A plugin brings its tables' rules, and turns a row into a filter expression or an action, or all
- * its rows into kernel objects. To add a kind, add its table to a MIB module, a file here, and a
- * line to registry.c. */
+ * its rows into kernel objects. docs/plugins.md says how to add a kind. */
 #pragma once
 
 #include "plan/tunnel.h"

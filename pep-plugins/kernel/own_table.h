@@ -9,7 +9,7 @@
 struct nftnl_rule;
 struct own_table;
 
-/* Priorities. The rules judge at -150 on both back ends. */
+/* Priorities. The rules judge at -158 and -157 with nftables, and at -150 with iptables. */
 enum {
     BEFORE_REASSEMBLY = -450,
     BEFORE_TRACKING = -300,

@@ -87,6 +87,8 @@ static void found_chain(const char *name, void *table)
     known->rule_count = 0;
 }
 
+/* Another program's transaction can make the list of chains skip some. Their rules still show them,
+ * and it does no harm to add an empty one again. */
 static void found_rule(const struct found_rule *rule, void *table)
 {
     struct known *known = know(table, rule->chain);
