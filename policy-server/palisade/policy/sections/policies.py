@@ -215,7 +215,9 @@ class Policies:
         return IkeRule(name, node.line, all_of(phase, *parts), text, action == "allow", log)
 
     def _peer_addresses(self, node: Node) -> Condition:
-        return Traffic(Hosts(self._objects.addresses(node), text=fields.summary(node)))
+        """An end negotiates from its own address, which its networks seldom hold."""
+        addresses = self._objects.addresses(node) | self._sites.endpoints(node)
+        return Traffic(Hosts(addresses, text=fields.summary(node)))
 
 
 def read_action(node: Node) -> Action:

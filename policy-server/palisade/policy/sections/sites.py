@@ -82,6 +82,15 @@ class Sites:
             raise MisplacedError(node.line, "the list is empty.", "Name gateways or tags.")
         return names
 
+    def endpoints(self, node: Node) -> Addresses:
+        """Where peers reach the ends that a list names, singly or by tag or topology."""
+        names: list[str] = []
+        for word in map(fields.text, fields.one_or_more(node)):
+            is_tag = word.startswith(TAG)
+            names += self._objects.tagged(word) if is_tag else self._members.get(word) or [word]
+        found = (end.endpoint for name in names if (end := self._ends.get(name)))
+        return Addresses.of(Span(each, each) for each in found if each is not None)
+
     def _end_nodes(self) -> Iterator[tuple[str, str, Node]]:
         for kind in "gateway", "peer":
             yield from ((kind, *item) for item in self._nodes[f"{kind}s"].items())
