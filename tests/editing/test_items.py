@@ -40,6 +40,8 @@ policies:
       - {name: x-a, from: *all, service: x-lan, not: {to: x-lan, filter: x-any}, action: accept}
     ike_rules:
       - {name: x-i, from: x-lan, during: x-day, action: allow}
+    defences:
+      syn_guard: {trusted: [x-all, x-oslo]}
 tests:
   - {from: 10.1.0.5, to: 10.9.0.5, service: x-lan, expect: protect, peer: x-bank}
 """

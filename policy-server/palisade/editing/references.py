@@ -19,7 +19,7 @@ _TARGETS: Mapping[str, tuple[Section, ...]] = {
     "with": (Section.PROTECTIONS,),
     "via": (Section.TOPOLOGIES,),
     "gateways": (Section.GATEWAYS, Section.TOPOLOGIES),
-    "ike_rules": (),
+    **dict.fromkeys(("ike_rules", "defences", "syn_guard"), ()),  # only the keys inside them do
 }
 """For each key whose value can hold a name, the sections in which that name is looked up."""
 
