@@ -1,6 +1,8 @@
 """Reading the packet that someone wants traced."""
 
+from collections.abc import Callable
 from datetime import UTC
+from functools import partial
 
 from palisade.errors import InvalidError, quote, suggest
 from palisade.policy import fields
@@ -10,6 +12,8 @@ from palisade.policy.ports import LAST_PORT, PROTOCOLS, Ports
 from palisade.policy.sections.expectations import ONE_FAMILY
 from palisade.policy.sections.filters import parse_dscp
 from palisade.policy.sections.schedules import parse_time
+
+_parse_port = partial(fields.integer, least=0, most=LAST_PORT)
 
 
 def packet(
@@ -40,12 +44,19 @@ def packet(
         destinations[min(families)],
         ports.protocol,
         ports.first,
-        fields.integer(source_port, 0, LAST_PORT) if source_port else Packet.source_port,
-        parse_dscp(dscp) if dscp else 0,
+        _number("source port", source_port, _parse_port) if source_port else Packet.source_port,
+        _number("DSCP", dscp, parse_dscp) if dscp else 0,
         time=time and (time if time.tzinfo else time.replace(tzinfo=UTC)),
         in_interface=fields.parse_interface(in_interface) if in_interface else None,
         out_interface=fields.parse_interface(out_interface) if out_interface else None,
     )
+
+
+def _number(field: str, word: str, parse: Callable[[str], int]) -> int:
+    try:
+        return parse(word)
+    except InvalidError as error:
+        raise InvalidError(f"{field}: {error.cause}", error.mend) from None
 
 
 def _hosts(file: PolicyFile, word: str) -> dict[int, int]:
