@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from palisade.cli import output
-from palisade.cli.common import json_option, open_services
+from palisade.cli.common import gateway_names, json_option, open_services
 from palisade.cli.keys import deploy, deploy_option, report_failures
 from palisade.errors import PalisadeError, count, printable
 
@@ -48,7 +48,9 @@ def certificate_list(every: bool, as_json: bool) -> None:
 
 
 @certificate.command()
-@click.argument("names", nargs=-1, required=True, metavar="GATEWAY...")
+@click.argument(
+    "names", nargs=-1, required=True, metavar="GATEWAY...", shell_complete=gateway_names
+)
 @deploy_option
 def renew(names: tuple[str, ...], later: bool) -> None:
     """Give gateways new keys and certificates from the built-in CA. Tunnels stay up."""
@@ -74,7 +76,7 @@ def revoke(holder: str, serial: str | None, later: bool) -> None:
 
 
 @certificate.command()
-@click.argument("gateway")
+@click.argument("gateway", shell_complete=gateway_names)
 def request(gateway: str) -> None:
     """Have a gateway make a key, and print its request for an outside CA."""
     with open_services() as services:
@@ -82,7 +84,7 @@ def request(gateway: str) -> None:
 
 
 @certificate.command("import")
-@click.argument("gateway")
+@click.argument("gateway", shell_complete=gateway_names)
 @click.argument("files", nargs=-1, required=True, type=_FILE, metavar="FILE...")
 @deploy_option
 def certificate_import(gateway: str, files: tuple[Path, ...], later: bool) -> None:

@@ -39,6 +39,9 @@ def gateway_names(context: click.Context, _parameter: click.Parameter, start: st
 
 
 gateway_argument = click.argument("name", metavar="GATEWAY", shell_complete=gateway_names)
+gateways_argument = click.argument(
+    "names", nargs=-1, metavar="[GATEWAY]...", shell_complete=gateway_names
+)
 
 
 @contextmanager

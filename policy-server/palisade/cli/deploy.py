@@ -10,7 +10,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from palisade.cli import deployment_output, output, status_output
-from palisade.cli.common import AnyServices, file_argument, json_option, open_services
+from palisade.cli.common import (
+    AnyServices,
+    file_argument,
+    gateway_names,
+    gateways_argument,
+    json_option,
+    open_services,
+)
 from palisade.cli.prompts import confirm
 
 if TYPE_CHECKING:
@@ -24,7 +31,12 @@ _DEPLOYMENT_OPTIONS = (
     click.option("--message", "-m", default="", help="Why, for `palisade history`."),
     _trial_option,
     click.option(
-        "--canary", "canaries", multiple=True, metavar="GATEWAY", help="Goes first; repeatable."
+        "--canary",
+        "canaries",
+        multiple=True,
+        metavar="GATEWAY",
+        shell_complete=gateway_names,
+        help="Goes first; repeatable.",
     ),
     click.option("--wave-size", type=int, metavar="N", help="Gateways in a wave; 100 by default."),
     click.option(
@@ -117,7 +129,7 @@ def _deploy(
 
 
 @click.command()
-@click.argument("names", nargs=-1, metavar="[GATEWAY]...")
+@gateways_argument
 @json_option
 def status(names: tuple[str, ...], as_json: bool) -> None:
     """Ask the gateways how they are. Name some to see their rules and exemptions too."""

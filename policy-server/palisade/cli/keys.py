@@ -10,7 +10,13 @@ from typing import TYPE_CHECKING
 import click
 
 from palisade.cli import deployment_output, output
-from palisade.cli.common import AnyServices, json_option, open_services, open_store
+from palisade.cli.common import (
+    AnyServices,
+    gateways_argument,
+    json_option,
+    open_services,
+    open_store,
+)
 from palisade.cli.prompts import new_secret, passphrase
 from palisade.errors import count, quote
 
@@ -23,7 +29,6 @@ _WEAK_SECRET = 20  # bytes
 deploy_option = click.option(
     "--no-deploy", "later", is_flag=True, help="Leave the change to the next deployment."
 )
-_gateways_argument = click.argument("names", nargs=-1, metavar="[GATEWAY]...")
 _all_option = click.option("--all", "every", is_flag=True, help="Every gateway.")
 
 
@@ -68,7 +73,7 @@ def key() -> None:
 
 
 @key.command()
-@_gateways_argument
+@gateways_argument
 @_all_option
 @click.option("--peer", help="An external peer. It must then be given its new keys.")
 @deploy_option
@@ -87,7 +92,7 @@ def rotate(names: tuple[str, ...], every: bool, peer: str | None, later: bool) -
 
 
 @key.command("rotate-snmp")
-@_gateways_argument
+@gateways_argument
 @_all_option
 @click.option(
     "--passphrases",
