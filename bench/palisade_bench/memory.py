@@ -32,11 +32,11 @@ def measure(lab: Lab, backend: Backend, rules: Sequence[Rule], scratch: Path) ->
         gateway.snmp.create(workload.first_member(gateway, extra, priority=0))
         workload.confirm_enforced(net, extra)
         gateway.snmp.get("palisadeDefaultDrops.0")
-        resident, peak = _megabytes(gateway, "VmRSS"), _megabytes(gateway, "VmHWM")
+        resident, peak = agent_megabytes(gateway, "VmRSS"), agent_megabytes(gateway)
 
         gateway.agent.restart()
         workload.confirm_enforced(net, rules[-1])
-        restarted = _megabytes(gateway, "VmHWM")
+        restarted = agent_megabytes(gateway)
 
     title = f"Agent's memory, {len(rules) + 1:,} rules"
     return [
@@ -46,7 +46,8 @@ def measure(lab: Lab, backend: Backend, rules: Sequence[Rule], scratch: Path) ->
     ]
 
 
-def _megabytes(gateway: Gateway, field: str) -> float:
+def agent_megabytes(gateway: Gateway, field: str = "VmHWM") -> float:
+    """By default, at its peak."""
     return megabytes(gateway.read(f"/proc/{gateway.agent.pid}/status"), field)
 
 

@@ -80,7 +80,7 @@ def to_html(results: Sequence[Result]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"median": median, "spread": spread, "goal": goal, "figure": figure}
+    environment.filters |= {"median": median, "spread": spread, "goal": goal}
     environment.tests["headline"] = is_headline
     return environment.get_template("report.html").render(
         results=results,

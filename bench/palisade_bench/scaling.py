@@ -14,7 +14,7 @@ from palisade.snmp.errors import AgentAbsentError
 from palisade_bench import fresh, workload
 from palisade_bench.bench import Bench
 from palisade_bench.link import Link, renew
-from palisade_bench.memory import megabytes
+from palisade_bench.memory import agent_megabytes
 from palisade_bench.results import BenchError, Measure, Target, interleave, ratio
 from palisade_bench.server import Server, require_ok
 from palisade_lab import Gateway, Network, sites
@@ -63,15 +63,15 @@ def _trial(bench: Bench, net: Network, link: Link, size: int) -> dict[str, float
     server.policy.write_text(workload.policy_file(GATEWAY, 1, rules))
     job = partial(_apply, server.environment, server.policy)
     figures["apply"], figures["apply_server"] = fresh.run(job)
-    figures["apply_agent"] = _peak(gateway)
+    figures["apply_agent"] = agent_megabytes(gateway)
 
     figures["restart"] = _restart(gateway, link)
-    figures["restart_agent"] = _peak(gateway)
+    figures["restart_agent"] = agent_megabytes(gateway)
     for rule in rules[-1:]:
         workload.confirm_enforced(net, rule)
 
     (figures["walk"], walked), figures["walk_server"] = fresh.run(partial(_walk, link))
-    figures["walk_agent"] = _peak(gateway)
+    figures["walk_agent"] = agent_megabytes(gateway)
     if walked < size:
         raise BenchError(f"a walk found {walked:,} of {size:,} rules.")
     return figures
@@ -105,7 +105,3 @@ def _restart(gateway: Gateway, link: Link) -> float:
         gateway.agent.check()
         time.sleep(_POLL_SECONDS)
     raise BenchError(f"the agent did not answer within {_PATIENCE_SECONDS} s of its start.")
-
-
-def _peak(gateway: Gateway) -> float:
-    return megabytes(gateway.read(f"/proc/{gateway.agent.pid}/status"), "VmHWM")

@@ -8,16 +8,16 @@ import shlex
 import subprocess
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NoReturn
 
 from palisade import mib
-from palisade.compiler import Renewal, compile_gateway
+from palisade.compiler import Renewal
 from palisade.differ import Step, diff
 from palisade.graph import Graph
 from palisade.policy.reader import load
 from palisade.rows import BINDINGS, Key, Value
 from palisade.snmp import codec
 from palisade.snmp.varbinds import assignments, encode_index
+from palisade_bench import pdus
 from palisade_bench.results import BenchError
 from palisade_lab import Gateway
 from palisade_lab.base import SYSTEM_PATH
@@ -55,7 +55,7 @@ def run(script: Path) -> None:
 
 
 def _compile(policy: Path, gateway: Gateway, held: Graph) -> Graph:
-    return Graph(compile_gateway(load(policy), gateway.name, _NoKeys(), held, Renewal.NOTHING).rows)
+    return Graph(pdus.compiler(load(policy), gateway.name)(held, Renewal.NOTHING).rows)
 
 
 def _script(gateways: Sequence[Gateway], held: Graph, wanted: Graph) -> str:
@@ -73,13 +73,6 @@ def _script(gateways: Sequence[Gateway], held: Graph, wanted: Graph) -> str:
         for batch in batches
     )
     return "\n".join(["set -e", *calls]) + "\n"
-
-
-class _NoKeys:
-    def __call__(self, *_: object) -> NoReturn:
-        raise ValueError("the script cannot make tunnels")
-
-    certificate = trust = __call__
 
 
 def _batches(steps: Iterable[Step]) -> Iterator[Sequence[VarBind]]:

@@ -39,7 +39,7 @@ class Item(NamedTuple):
         way = protect and (
             strength(protect.protection),
             protect.hub,
-            protect.topology and protect.topology.spoke_to_spoke,
+            protect.relays,
             tuple(protect.near.parts.items()),
             tuple(protect.far.parts.items()),
             tuple(self.file.primaries.items()),

@@ -23,7 +23,6 @@ class Shares:
         self._frame = frame
         self.fate = Fate.of(rule)
         self._rest = terms.beyond_sides(rule)
-        self._relays = protect.topology is not None and protect.topology.spoke_to_spoke
         self._sides = numbers_of(protect.near.addresses), numbers_of(protect.far.addresses)
         self._senders, self._receivers = Peers(protect.near.parts), Peers(protect.far.parts)
         self._hub = Peers({protect.hub: EVERYWHERE} if protect.hub else {})
@@ -39,7 +38,7 @@ class Shares:
             sources, destinations = _part(protect.near, role), _part(protect.far, role)
             near, far = without(near, sources), without(far, destinations)
             clauses += self._as_an_end(role, sources, destinations, near, far)
-        if self._relays and protect.hub in roles:
+        if protect.relays and protect.hub in roles:
             spokes = sorted({*protect.near.parts, *protect.far.parts}.difference(roles))
             clauses += self._as_the_hub(spokes)
         else:
@@ -61,7 +60,7 @@ class Shares:
         hub, senders, receivers = self._protect.hub, self._senders, self._receivers
         if hub and hub != role:
             senders = receivers = self._hub
-            if not self._relays:
+            if not self._protect.relays:
                 from_hub, to_hub = _part(self._protect.near, hub), _part(self._protect.far, hub)
                 yield from self._dropped(self._between(sources, without(far, to_hub)))
                 yield from self._dropped(self._between(without(near, from_hub), destinations))

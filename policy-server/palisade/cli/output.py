@@ -6,14 +6,11 @@ import dataclasses
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from palisade.errors import PalisadeError, PolicyError, Problem
-
-if TYPE_CHECKING:
-    pass
 
 _SHOWN = 20  # lines of one list in a report; --json has them all
 

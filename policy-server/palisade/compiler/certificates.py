@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass
 
 from palisade.compiler.pool import Pool, digest
+from palisade.policy.identities import IdentityType
 from palisade.rows import Row, Secret
 
-_ID_FQDN = 2
-_ANY_INTERFACE = 1  # the agent uses the identity with the lowest ifIndex for all
+ANY_INTERFACE = 1  # the agent uses the identity with the lowest ifIndex for all
+
 _SEGMENT = 1024
 _DNS_NAME = re.compile(r"[a-z0-9]+([.-][a-z0-9]+)*")  # in lower case, since IKE ignores case
 
@@ -44,7 +45,7 @@ def put_certificate(pool: Pool, certified: Certified) -> str:
     }
     credential = _put_material(pool, certified.certificate, links)
     context = pool.name("certificate")
-    index = _ANY_INTERFACE, _ID_FQDN, context
+    index = ANY_INTERFACE, int(IdentityType.DOMAIN_NAME), context
     pool.put("ipiaIkeIdentityTable", index, {"ipiaIkeIdCredentialName": credential})
     return context
 

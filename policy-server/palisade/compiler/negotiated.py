@@ -1,6 +1,12 @@
 """Tunnels that IKE negotiates."""
 
-from palisade.compiler.certificates import Trust, certificate_identity, put_certificate, put_trust
+from palisade.compiler.certificates import (
+    ANY_INTERFACE,
+    Trust,
+    certificate_identity,
+    put_certificate,
+    put_trust,
+)
 from palisade.compiler.keyring import Keyring
 from palisade.compiler.pool import Pool, digest
 from palisade.compiler.static import put_secret
@@ -17,7 +23,6 @@ _AH, _ESP, _IPCOMP = 2, 3, 4
 _METHODS = {Auth.PSK: 1, Auth.CERTIFICATE: 8}  # a gateway's key is for ECDSA
 
 REKEY_AT_PERCENT = 90
-_ANY_INTERFACE = 1
 
 
 def identity_of(end: Gateway, other: Gateway, protection: Protection) -> Identity:
@@ -52,7 +57,7 @@ def put_negotiated(pool: Pool, name: str, tunnel: Tunnel, keyring: Keyring) -> t
     elif remote.external:
         context = credential = name
         put_secret(pool, name, keyring(local.name, remote.name, protection), ours.value)
-        index = _ANY_INTERFACE, int(ours.type), context
+        index = ANY_INTERFACE, int(ours.type), context
         pool.put("ipiaIkeIdentityTable", index, {"ipiaIkeIdCredentialName": name})
     else:
         context, credential = ours.value, name

@@ -10,13 +10,11 @@ from palisade.editing import references
 from palisade.editing.document import Document
 from palisade.editing.layout import Value
 from palisade.editing.outline import MEMBERS, Outline, Ref, Section, container, fields, words
-from palisade.errors import InvalidError, listing, quote
+from palisade.errors import InvalidError, quote, some_of
 from palisade.policy.fields import check_name
 
 Patch: TypeAlias = Mapping[str, "Value | None"]
 """New values for some fields. None removes a field, and one that is not named stays."""
-
-_NAMED_IN_A_REFUSAL = 3
 
 
 def add(outline: Outline, ref: Ref, patch: Patch, index: int | None = None) -> Outline:
@@ -66,9 +64,8 @@ def remove(outline: Outline, ref: Ref) -> Outline:
     if ref.section.is_list:
         return Outline(outline.document.remove(path, outline.index(ref)))
     if users := references.users(references.uses(outline).get(ref, ())):
-        named = list(map(str, users[:_NAMED_IN_A_REFUSAL]))
-        more = [f"{len(users) - len(named):,} more"] if len(users) > len(named) else []
-        raise InvalidError(f"{ref} is used by {listing(named + more)}.", "Change those first.")
+        named = some_of(list(map(str, users)))
+        raise InvalidError(f"{ref} is used by {named}.", "Change those first.")
     kept = {name: value for name, value in outline.items(ref.section).items() if name != ref.name}
     return Outline(outline.document.set(path, kept))
 

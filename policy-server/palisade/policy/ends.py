@@ -137,7 +137,7 @@ def _neighbours(protect: Protect, service: Service) -> list[tuple[str, str]]:
         {name: part.families & service.families for name, part in end.parts.items()}
         for end in (protect.near, protect.far)
     )
-    hub, relays = protect.hub, protect.topology and protect.topology.spoke_to_spoke
+    hub, relays = protect.hub, protect.relays
     if hub is None:
         return [(a, b) for a in near for b in far if a != b and near[a] & far[b]]
     return [
@@ -153,7 +153,7 @@ def _neighbours(protect: Protect, service: Service) -> list[tuple[str, str]]:
 
 
 def _check_selectors(end: Gateway, protect: Protect) -> None:
-    relays = protect.topology and protect.topology.spoke_to_spoke
+    relays = protect.relays
     if protect.protection.transport:
         own = Addresses.single(end.address)
         parts = (side.parts.get(end.name, own) for side in (protect.near, protect.far))

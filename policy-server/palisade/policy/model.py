@@ -137,6 +137,11 @@ class Protect:
     def hub(self) -> str | None:
         return self.topology.hub if self.topology else None
 
+    @property
+    def relays(self) -> bool:
+        """Whether its hub carries traffic from spoke to spoke."""
+        return self.topology is not None and self.topology.spoke_to_spoke
+
     @cached_property
     def beyond_hub(self) -> Addresses:
         """The hub's selectors in a tunnel that carries traffic from spoke to spoke."""

@@ -76,8 +76,7 @@ def _legs_one_way(
     protect: Protect, service: Service, gateway: str, ends: tuple[End, End], *, outbound: bool
 ) -> Iterator[Leg]:
     own, other = ends
-    hub, here = protect.hub, own.parts.get(gateway)
-    relays = protect.topology is not None and protect.topology.spoke_to_spoke
+    hub, relays, here = protect.hub, protect.relays, own.parts.get(gateway)
     if hub is None or hub == gateway:
         for peer, there in other.parts.items() if here else ():
             if here and peer != gateway:
