@@ -131,11 +131,11 @@ static void loaded_free(void *data)
 struct charon *charon_new(const char *vici_path, void (*on_arrival)(void *data),
                           charon_observer *observer, void *data)
 {
-    static const char *const events[] = {"list-sa",      "log",       "ike-updown",
-                                         "child-updown", "list-conn", "ike-rekey",
-                                         "child-rekey",  "list-cert", NULL};
+    static const char *const streams[] = {"list-sa", "list-conn", "list-cert", NULL};
+    static const char *const events[] = {"ike-rekey",    "child-rekey", "ike-updown",
+                                         "child-updown", "log",         NULL};
     struct charon *charon = g_new0(struct charon, 1);
-    struct vici_listener listener = {events, on_event, note_absence, charon};
+    struct vici_listener listener = {streams, events, on_event, note_absence, charon};
     charon->vici = vici_new(vici_path, TIMEOUT_MS, &listener);
     charon->loaded = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, loaded_free);
     charon->supervisor = supervisor_new(charon->vici, charon->loaded);

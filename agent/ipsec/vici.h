@@ -9,7 +9,10 @@
 struct vici;
 
 struct vici_listener {
-    const char *const *events; /* ends with NULL */
+    /* Both end with NULL. */
+    const char *const *streams; /* the events that answer vici_list() */
+    const char *const *events;  /* those that come unasked, the most frequent last */
+
     /* Neither may call the daemon. The first also runs during a call. */
     void (*on_event)(void *data, const char *event, const struct vici_node *message);
     void (*on_loss)(void *data); /* the connection ended between calls */
@@ -32,7 +35,7 @@ struct vici_node *vici_call(struct vici *vici, const char *command, const GByteA
 bool vici_command(struct vici *vici, const char *command, const GByteArray *request,
                   GError **error);
 
-/* The same, for a command that answers with a stream of events, to which the listener must
- * subscribe. Gives their messages (struct vici_node *), or NULL. */
+/* The same, for a command that answers with a stream of events, one of the listener's `streams`.
+ * Gives their messages (struct vici_node *), or NULL. */
 GPtrArray *vici_list(struct vici *vici, const char *command, const GByteArray *request,
                      const char *event);

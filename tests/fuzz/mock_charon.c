@@ -13,21 +13,23 @@ enum { CMD_REQUEST, CMD_RESPONSE, EVENT_CONFIRM = 5, EVENT = 7 };
 enum { LENGTH_SIZE = 4, OWNER_MAX = 255 };
 
 static const GPtrArray *script;
-static int own_end = -1;
+static GHashTable *own_ends; /* by the agent's end */
+static int latest_end = -1;  /* the agent opens its socket for events last */
 static GByteArray *request;
 static char *connection, *child;
 
-static void hang_up(void)
+static void hang_up(void *own_end)
 {
-    if (own_end >= 0)
-        close(own_end);
-    own_end = -1;
-    g_clear_pointer(&request, g_byte_array_unref);
+    close(GPOINTER_TO_INT(own_end));
 }
 
 void charon_reset(const GPtrArray *new_script)
 {
-    hang_up();
+    g_clear_pointer(&own_ends, g_hash_table_unref);
+    own_ends = g_hash_table_new_full(NULL, NULL, NULL, hang_up);
+    latest_end = -1;
+    g_clear_pointer(&request, g_byte_array_unref);
+    request = g_byte_array_new();
     script = new_script;
     g_clear_pointer(&connection, g_free);
     g_clear_pointer(&child, g_free);
@@ -70,7 +72,7 @@ static void put_line(GByteArray *packet, const char *line)
     }
 }
 
-static void flush(GByteArray *packet, const char *false_length)
+static void flush(int own_end, GByteArray *packet, const char *false_length)
 {
     if (packet->len == 0)
         return;
@@ -82,7 +84,7 @@ static void flush(GByteArray *packet, const char *false_length)
 }
 
 /* False if the script has nothing to say. */
-static bool recite(const char *command)
+static bool recite(int own_end, const char *command)
 {
     g_autofree char *cue = g_strconcat("to ", command, NULL);
     g_autoptr(GByteArray) packet = g_byte_array_new();
@@ -94,24 +96,24 @@ static bool recite(const char *command)
         const char *line = script->pdata[at];
         bool is_event = g_str_has_prefix(line, "event ");
         if (is_event || g_str_equal(line, "reply")) {
-            flush(packet, NULL);
+            flush(own_end, packet, NULL);
             put_byte(packet, is_event ? EVENT : CMD_RESPONSE);
             if (is_event)
                 put_string(packet, 1, line + strlen("event "));
         } else if (g_str_has_prefix(line, "length ")) {
-            flush(packet, line + strlen("length "));
+            flush(own_end, packet, line + strlen("length "));
         } else {
             put_line(packet, line);
         }
     }
-    flush(packet, NULL);
+    flush(own_end, packet, NULL);
     return true;
 }
 
 void charon_announce(void)
 {
-    if (own_end >= 0)
-        recite("nobody");
+    if (latest_end >= 0)
+        recite(latest_end, "nobody");
 }
 
 static void obey(const char *command, const struct vici_node *message)
@@ -126,17 +128,17 @@ static void obey(const char *command, const struct vici_node *message)
     child = g_strdup(vici_first(vici_find(vici_first(message), "children"))->name);
 }
 
-static void answer(const uint8_t *bytes, size_t size)
+static void answer(int own_end, const uint8_t *bytes, size_t size)
 {
     g_autofree char *command = g_strndup((const char *)bytes + 2, bytes[1]);
     struct vici_node *message = vici_parse(bytes + 2 + bytes[1], size - 2 - bytes[1]);
     g_assert_nonnull(message);
     obey(command, message);
     vici_node_free(message);
-    if (bytes[0] != CMD_REQUEST || !recite(command)) {
+    if (bytes[0] != CMD_REQUEST || !recite(own_end, command)) {
         g_autoptr(GByteArray) packet = g_byte_array_new();
         put_byte(packet, bytes[0] == CMD_REQUEST ? CMD_RESPONSE : EVENT_CONFIRM);
-        flush(packet, NULL);
+        flush(own_end, packet, NULL);
     }
 }
 
@@ -146,10 +148,9 @@ int __wrap_socket(int domain, int type, int protocol)
     errno = EACCES;
     if (domain != AF_UNIX)
         return -1;
-    hang_up();
     socketpair(domain, type, protocol, ends);
-    own_end = ends[1];
-    request = g_byte_array_new();
+    latest_end = ends[1];
+    g_hash_table_insert(own_ends, GINT_TO_POINTER(ends[0]), GINT_TO_POINTER(ends[1]));
     return ends[0];
 }
 
@@ -159,11 +160,12 @@ int __wrap_connect(int fd G_GNUC_UNUSED, const struct sockaddr *address G_GNUC_U
     return 0;
 }
 
-ssize_t __wrap_send(int fd G_GNUC_UNUSED, const void *bytes, size_t size, int flags G_GNUC_UNUSED)
+ssize_t __wrap_send(int fd, const void *bytes, size_t size, int flags G_GNUC_UNUSED)
 {
     g_byte_array_append(request, bytes, (unsigned)size);
     if (request->len == LENGTH_SIZE + g_ntohl(*(uint32_t *)request->data)) {
-        answer(request->data + LENGTH_SIZE, request->len - LENGTH_SIZE);
+        int own_end = GPOINTER_TO_INT(g_hash_table_lookup(own_ends, GINT_TO_POINTER(fd)));
+        answer(own_end, request->data + LENGTH_SIZE, request->len - LENGTH_SIZE);
         g_byte_array_set_size(request, 0);
     }
     return (ssize_t)size;

@@ -98,10 +98,17 @@ static void survives_damaged_messages(void **state G_GNUC_UNUSED)
     assert_in_range(accepted, 1, ROUNDS / 2);
 }
 
+#define ANSWER(socket, text)                                                                       \
+    assert_int_equal(write(socket, text, sizeof(text) - 1), sizeof(text) - 1)
+#define CONFIRMATION "\0\0\0\1\5"
+#define EMPTY_REPLY "\0\0\0\1\1"
+#define EVENT(name) "\0\0\0\11\7\1" name "\3\1a\0\0011"
+
 struct bench {
     char *directory;
     struct sockaddr_un address;
-    int listener, daemon;
+    int listener;
+    int calls, news; /* the daemon's ends, by whether "s" or "e" was subscribed to there */
     struct vici *vici;
     unsigned events, losses;
 };
@@ -118,22 +125,42 @@ static void on_loss(void *bench)
     ((struct bench *)bench)->losses++;
 }
 
+static void *confirm_subscriptions(void *data)
+{
+    struct bench *bench = data;
+    for (unsigned i = 0; i < 2; i++) {
+        int end = accept(bench->listener, NULL, NULL);
+        char request[7] = "";
+        recv(end, request, sizeof request, MSG_WAITALL);
+        *(request[sizeof request - 1] == 's' ? &bench->calls : &bench->news) = end;
+        send(end, CONFIRMATION, sizeof CONFIRMATION - 1, 0);
+    }
+    return NULL;
+}
+
+static void assert_connects(struct bench *bench)
+{
+    GThread *daemon = g_thread_new("daemon", confirm_subscriptions, bench);
+    assert_true(vici_connect(bench->vici));
+    g_thread_join(daemon);
+}
+
 static int connect_client(void **state)
 {
-    static const char *const no_events[] = {NULL};
+    static const char *const streams[] = {"s", NULL};
+    static const char *const events[] = {"e", NULL};
     struct bench *bench = *state = g_new0(struct bench, 1);
     bench->directory = g_dir_make_tmp("vici-XXXXXX", NULL);
     bench->address.sun_family = AF_UNIX;
     g_snprintf(bench->address.sun_path, sizeof bench->address.sun_path, "%s/s", bench->directory);
-    bench->vici = vici_new(bench->address.sun_path, 20,
-                           &(struct vici_listener){no_events, on_event, on_loss, bench});
+    bench->vici = vici_new(bench->address.sun_path, 1000,
+                           &(struct vici_listener){streams, events, on_event, on_loss, bench});
     assert_false(vici_connect(bench->vici));
 
     bench->listener = socket(AF_UNIX, SOCK_STREAM, 0);
     assert_int_equal(bind(bench->listener, (void *)&bench->address, sizeof bench->address), 0);
     assert_int_equal(listen(bench->listener, 1), 0);
-    assert_true(vici_connect(bench->vici));
-    bench->daemon = accept(bench->listener, NULL, NULL);
+    assert_connects(bench);
     return 0;
 }
 
@@ -141,7 +168,8 @@ static int clean_up(void **state)
 {
     struct bench *bench = *state;
     vici_free(bench->vici);
-    close(bench->daemon);
+    close(bench->calls);
+    close(bench->news);
     close(bench->listener);
     unlink(bench->address.sun_path);
     rmdir(bench->directory);
@@ -150,25 +178,39 @@ static int clean_up(void **state)
     return 0;
 }
 
-#define ANSWER(bench, text)                                                                        \
-    assert_int_equal(write((bench)->daemon, text, sizeof(text) - 1), sizeof(text) - 1)
-#define EMPTY_REPLY "\0\0\0\1\1"
-#define EVENT_E "\0\0\0\11\7\1e\3\1a\0\0011"
+static void only_the_socket_without_events_carries_commands(void **state)
+{
+    struct bench *bench = *state;
+    ANSWER(bench->calls, EMPTY_REPLY);
+    assert_true(vici_command(bench->vici, "c", NULL, NULL));
+    char request[16];
+    assert_int_equal(recv(bench->calls, request, sizeof request, MSG_DONTWAIT), 7);
+    assert_int_equal(recv(bench->news, request, sizeof request, MSG_DONTWAIT), -1);
+}
 
 static void passes_on_events_that_precede_a_reply(void **state)
 {
     struct bench *bench = *state;
-    ANSWER(bench, EVENT_E EMPTY_REPLY EVENT_E EVENT_E EMPTY_REPLY);
-    assert_true(vici_command(bench->vici, "c", NULL, NULL));
-    g_autoptr(GPtrArray) stream = vici_list(bench->vici, "c", NULL, "e");
+    ANSWER(bench->news, EVENT("e") EVENT("e") EVENT("e"));
+    ANSWER(bench->calls, EVENT("s") EVENT("s") EMPTY_REPLY);
+    g_autoptr(GPtrArray) stream = vici_list(bench->vici, "c", NULL, "s");
     assert_int_equal(stream->len, 2);
-    assert_int_equal(bench->events, 1);
+    assert_int_equal(bench->events, 3);
+}
+
+static void the_loss_of_either_socket_ends_both(void **state)
+{
+    struct bench *bench = *state;
+    shutdown(bench->news, SHUT_RDWR);
+    g_main_context_iteration(NULL, TRUE);
+    assert_int_equal(bench->losses, 1);
+    assert_int_equal(recv(bench->calls, &(char){0}, 1, MSG_DONTWAIT), 0);
 }
 
 static void a_refusal_gives_its_reason_and_keeps_the_connection(void **state)
 {
     struct bench *bench = *state;
-    ANSWER(bench, "\0\0\0\33\1\3\7success\0\2no\3\6errmsg\0\3why");
+    ANSWER(bench->calls, "\0\0\0\33\1\3\7success\0\2no\3\6errmsg\0\3why");
     g_autoptr(GError) error = NULL;
     assert_false(vici_command(bench->vici, "c", NULL, &error));
     assert_string_equal(error->message, "charon refuses it: why");
@@ -181,16 +223,18 @@ static void a_silent_daemon_is_absent_until_it_stirs(void **state)
     assert_false(vici_command(bench->vici, "c", NULL, NULL));
     assert_false(vici_connect(bench->vici));
 
-    ANSWER(bench, EMPTY_REPLY);
+    ANSWER(bench->calls, EMPTY_REPLY);
     g_main_context_iteration(NULL, TRUE);
     assert_int_equal(bench->losses, 1);
-    assert_true(vici_connect(bench->vici));
+    close(bench->calls);
+    close(bench->news);
+    assert_connects(bench);
 }
 
 static void an_oversized_packet_ends_the_connection(void **state)
 {
     struct bench *bench = *state;
-    ANSWER(bench, "\377\377\377\377\1");
+    ANSWER(bench->calls, "\377\377\377\377\1");
     assert_false(vici_command(bench->vici, "c", NULL, NULL));
     assert_false(vici_is_connected(bench->vici));
 }
@@ -206,7 +250,9 @@ int main(void)
         cmocka_unit_test(refuses_elements_out_of_place),
         cmocka_unit_test(bounds_the_depth),
         cmocka_unit_test(survives_damaged_messages),
+        client_test(only_the_socket_without_events_carries_commands),
         client_test(passes_on_events_that_precede_a_reply),
+        client_test(the_loss_of_either_socket_ends_both),
         client_test(a_refusal_gives_its_reason_and_keeps_the_connection),
         client_test(a_silent_daemon_is_absent_until_it_stirs),
         client_test(an_oversized_packet_ends_the_connection),
