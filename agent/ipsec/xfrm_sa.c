@@ -238,7 +238,7 @@ static uint32_t give_spi(struct xfrm *xfrm, const struct kernel_sa *sa)
         .info.family = (uint16_t)address_af(&sa->destination),
         .info.mode = sa->transport ? XFRM_MODE_TRANSPORT : XFRM_MODE_TUNNEL,
         .min = 0x100,
-        .max = INT32_MAX,
+        .max = sa->protocol == IPPROTO_COMP ? UINT16_MAX : INT32_MAX,
     };
     uint32_t spi = 0;
     struct nlmsghdr *request = xfrm_request(xfrm, XFRM_MSG_ALLOCSPI, &wish, sizeof wish);

@@ -276,3 +276,17 @@ def test_df_is_copied_or_cleared_and_kilobytes_end_an_sa(pair, connect):
     assert [outcome.delivered for outcome in outcomes] == [True, True, False]
     pair.paris.await_state(action, "down", "reached its lifetime")
     assert pair.drops(mortal.flow())
+
+
+def test_a_removed_tunnel_leaves_no_larval_sa_of_ipcomp(pair):
+    case = Case(51, "comp esp", columns={"ipsaSaPreActActionLifetimeSec": 1})
+    pair.paris.protect((case.action(), *case.selectors))
+
+    def compressors():
+        return pair.paris.gateway.run("ip xfrm state list proto comp")
+
+    eventually(lambda: not compressors(), "the SAs to expire")
+    assert pair.drops(case.flow())
+    assert "spi 0x00000000" in compressors()
+    pair.paris.release()
+    assert not compressors()
