@@ -11,6 +11,10 @@ enum {
     NAME_DIGITS = 12,
 };
 
+/* charon gives the kernel an SA in at most 1,024 octets. The longest keys leave room for a bitmap
+ * of this many packets. */
+enum { WINDOW_MAX = 3584 };
+
 static char *make_name(const char *action, const GByteArray *settings)
 {
     g_autoptr(GChecksum) digest = g_checksum_new(G_CHECKSUM_SHA256);
@@ -197,7 +201,7 @@ static GByteArray *child_settings(const struct tunnel *tunnel, const struct mark
     put_number(message, "rekey_bytes", child->terms.rekey.octets);
     put_number(message, "rand_bytes", jitter(child->terms.rekey.octets));
     put_number(message, "inactivity", MIN(child->terms.idle_seconds, SECONDS_MAX));
-    put_number(message, "replay_window", child->replay_window);
+    put_number(message, "replay_window", MIN(child->replay_window, WINDOW_MAX));
     vici_put(message, "copy_df", tunnel->clear_df ? "no" : "yes");
 
     put_number(message, "reqid", tunnel_reqid(tunnel->number));

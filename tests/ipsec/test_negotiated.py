@@ -152,12 +152,18 @@ def test_a_named_peer_without_an_address_calls_in_over_ipv6(pair):
     assert pair.carries(Flow("2001:db8:2::5", "2001:db8:1::5", "tcp/80"))
 
 
-def test_a_peer_behind_nat_is_reached_through_udp(pair):
+def test_a_peer_behind_nat_is_reached_through_udp_with_the_longest_keys_and_window(pair):
     public, router = "203.0.113.77", pair.net.nodes["internet"]
+    largest = {
+        "ipsaEspTranCipherTransformId": 12,
+        "ipsaEspTranCipherKeyLength": 256,
+        "ipsaEspTranIntegrityAlgorithmId": 7,
+        "ipsaEspTranReplayWindowSize": 4096,
+    }
     router.run(f"iptables-legacy -t nat -A POSTROUTING -s {PARIS} -j SNAT --to {public}")
     try:
-        pair.oslo.protect(ike_tunnel("natted", public, ipsaPeerIdValue=PARIS.encode()))
-        pair.paris.protect(ike_tunnel("natted", OSLO))
+        pair.oslo.protect(ike_tunnel("natted", public, ipsaPeerIdValue=PARIS.encode(), **largest))
+        pair.paris.protect(ike_tunnel("natted", OSLO, **largest))
         router.run("conntrack -F")
         pair.net.await_tunnel(pair.there)
         assert pair.carries(pair.back)
