@@ -291,6 +291,13 @@ static void order(struct round *round, const char *command, const struct tracked
     vici_command(round->supervisor->vici, command, request, NULL);
 }
 
+/* Before 6.0.2, charon never counts a packet's call for a labelled child as answered, and ignores
+ * all later ones for as long as the IKE SA lasts. */
+static bool is_unheard(const struct tracked *tracked, const struct loaded *loaded)
+{
+    return tracked->tunnel->child.label != NULL && tracked->found.has_larval && loaded->established;
+}
+
 static void tend_tunnel(struct round *round, const struct tracked *tracked)
 {
     const struct tunnel *tunnel = tracked->tunnel;
@@ -308,8 +315,8 @@ static void tend_tunnel(struct round *round, const struct tracked *tracked)
 
     effort->awaited |= tracked->found.has_larval;
     effort->resume &= effort->starts < RESUME_STARTS;
-    if (!(tunnel->child.always_up || effort->resume) || loaded->busy ||
-        round->now < effort->next_start)
+    bool wanted = tunnel->child.always_up || effort->resume || is_unheard(tracked, loaded);
+    if (!wanted || loaded->busy || round->now < effort->next_start)
         return;
     if (round->starts++ >= STARTS_PER_AUDIT) {
         round->more = true;

@@ -179,7 +179,7 @@ def test_transport_mode_protects_the_gateways_own_traffic(pair):
     assert set(pair.paris.snmp.walk("palisadeSaMode").values()) == {"transport"}
 
 
-def test_labels_part_equal_selectors_and_a_removed_child_leaves_its_sibling(pair):
+def test_labels_part_equal_selectors_and_a_child_comes_and_goes_without_its_sibling(pair):
     flows = [Flow("10.1.0.5", "10.2.0.5", f"udp/{port}", source_port=port) for port in (7, 9)]
     routes = {}
     for end in (pair.oslo, pair.paris):
@@ -195,6 +195,10 @@ def test_labels_part_equal_selectors_and_a_removed_child_leaves_its_sibling(pair
     pair.net.await_tunnel(flows[1])
     assert len(pair.paris.spis() - first) == 2
     assert charons_sas(pair.paris).count("ESTABLISHED") == 1
+
+    pair.paris.command("two", "clear")
+    eventually(lambda: pair.paris.spis() == first, "the second child to close")
+    pair.net.await_tunnel(flows[1], SOON)
 
     pair.paris.protect(routes[pair.paris][0])
     assert pair.paris.spis() == first
