@@ -1,5 +1,6 @@
 #include "ipsec/charon_private.h"
 
+#include "ipsec/failures.h"
 #include "ipsec/refusals.h"
 
 #include <string.h>
@@ -33,54 +34,28 @@ struct holdings {
     struct keyring keyring;
 };
 
-#define UNAPPROVED "constraint check failed: peer not authenticated with peer cert*"
-
-/* VICI tells why a negotiation failed only through the log. */
-static const struct {
-    const char *pattern, *words;
-} failures[] = {
-    {"received AUTHENTICATION_FAILED*",
-     "the peer rejects this gateway; check that both ends have the same identities and key"},
-    {"tried * MAC mismatched", "the peer's pre-shared key differs; give both ends the same key"},
-    {"no trusted * public key found*",
-     "the peer's certificate is out of date, from an unknown CA, or lacks its identity"},
-    {"constraint check failed: peer not authenticated by CA*",
-     "the peer's certificate is not from the CA of its service; check ipsaCredMngName"},
-    {UNAPPROVED, "the peer's certificate is not the one that is expected, or is yet to be vetted"},
-    {"*signatures not acceptable",
-     "a key in the peer's chain is weak; use RSA with 2048 bits or more, or ECDSA"},
-    {"received NO_PROPOSAL_CHOSEN*", "the peer accepts none of the proposals, or has no tunnel to "
-                                     "this gateway; check its settings"},
-    {"no acceptable proposal found",
-     "none of the peer's proposals is acceptable; give both ends one in common"},
-    {"received TS_UNACCEPTABLE*",
-     "the peer rejects the traffic selectors; give both ends the same networks and label"},
-    {"traffic selectors * unacceptable",
-     "the peer's traffic selectors fit no tunnel; give both ends the same networks and label"},
-    {"unable to install *IPsec SA*",
-     "the kernel refuses the SAs; load its modules for ESP and for the cipher"},
-    {"establishing IKE_SA failed, peer not responding", PEER_SILENT},
-};
+static void hear_log(struct charon *charon, const struct vici_node *message)
+{
+    const char *line = vici_text(message, "msg");
+    refusals_hear(&charon->refusals, line);
+    struct loaded *loaded = g_hash_table_lookup(charon->loaded, vici_text(message, "ikesa-name"));
+    const char *failure = loaded != NULL ? failure_in_log(line) : NULL;
+    if (failure == NULL)
+        return;
+    loaded->failure = failure;
+    if (failure == failure_unapproved) {
+        loaded->challenged = true;
+        vetting_note_news(charon->vetting);
+        charon->on_arrival(charon->data);
+    }
+}
 
 static void on_event(void *data, const char *event, const struct vici_node *message)
 {
     struct charon *charon = data;
     charon->observer(charon->data, event, message);
-    if (strcmp(event, "log") == 0) {
-        struct loaded *loaded =
-            g_hash_table_lookup(charon->loaded, vici_text(message, "ikesa-name"));
-        for (size_t i = 0; loaded != NULL && i < G_N_ELEMENTS(failures); i++) {
-            if (g_pattern_match_simple(failures[i].pattern, vici_text(message, "msg")))
-                loaded->failure = failures[i].words;
-        }
-        if (loaded != NULL && g_pattern_match_simple(UNAPPROVED, vici_text(message, "msg"))) {
-            loaded->challenged = true;
-            vetting_note_news(charon->vetting);
-            charon->on_arrival(charon->data);
-        }
-        refusals_hear(&charon->refusals, vici_text(message, "msg"));
-        return;
-    }
+    if (strcmp(event, "log") == 0)
+        hear_log(charon, message);
     if (strcmp(vici_text(message, "up"), "yes") != 0)
         return;
     vici_each (session, message) {

@@ -5,8 +5,6 @@
 #include "ipsec/keyring.h"
 #include "ipsec/vetting.h"
 
-#define PEER_SILENT "the peer does not answer; check its address, and that IKE can reach it"
-
 /* What is known of a connection that the present charon has been given. */
 struct loaded {
     GByteArray *request;

@@ -19,6 +19,7 @@ ipsec_sources = files(
   'charon.c',
   'connection.c',
   'coverage.c',
+  'failures.c',
   'history.c',
   'identity.c',
   'ipsec.c',

@@ -2,6 +2,7 @@
 
 #include "ipsec/connection.h"
 #include "ipsec/coverage.h"
+#include "ipsec/failures.h"
 #include "ipsec/history.h"
 
 #include <string.h>
@@ -235,7 +236,7 @@ static bool should_end(struct round *round, const struct connection *connection,
     bool answered = vici_number(session, "responder-spi", 16) != 0;
     if (unchanged < (answered ? ANSWER_PATIENCE : FIRST_ANSWER_PATIENCE))
         return false;
-    loaded->failure = PEER_SILENT;
+    loaded->failure = failure_silence;
     return true;
 }
 

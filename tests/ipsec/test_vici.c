@@ -1,4 +1,5 @@
-/* The VICI codec, and the client against a socket that the test itself answers. */
+/* The VICI codec, charon's log, and the client against a socket that the test itself answers. */
+#include "ipsec/failures.h"
 #include "ipsec/vici.h"
 
 #include <setjmp.h>
@@ -96,6 +97,17 @@ static void survives_damaged_messages(void **state G_GNUC_UNUSED)
         accepted += parses(bytes, sizeof bytes);
     }
     assert_in_range(accepted, 1, ROUNDS / 2);
+}
+
+static void the_log_gives_the_cause_of_a_failure_of_ikev1(void **state G_GNUC_UNUSED)
+{
+    static const char *const causes[][2] = {
+        {"invalid HASH_V1 payload length, decryption failed?", "*pre-shared key differs*"},
+        {"received INVALID_ID_INFORMATION error notify", "*rejects the traffic selectors*"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(causes); i++)
+        assert_true(g_pattern_match_simple(causes[i][1], failure_in_log(causes[i][0])));
+    assert_null(failure_in_log("received DPD vendor ID"));
 }
 
 #define ANSWER(socket, text)                                                                       \
@@ -250,6 +262,7 @@ int main(void)
         cmocka_unit_test(refuses_elements_out_of_place),
         cmocka_unit_test(bounds_the_depth),
         cmocka_unit_test(survives_damaged_messages),
+        cmocka_unit_test(the_log_gives_the_cause_of_a_failure_of_ikev1),
         client_test(only_the_socket_without_events_carries_commands),
         client_test(passes_on_events_that_precede_a_reply),
         client_test(the_loss_of_either_socket_ends_both),
