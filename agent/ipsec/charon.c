@@ -307,7 +307,7 @@ static void load(struct charon *charon, const struct connection *connection, str
     bool done = load_proofs(charon, connection, loaded, held, &error) &&
                 load_settings(charon, connection, loaded, held, &error);
     if (done && !staging) {
-        proofs_follow_approval(charon->vici, charon->supervisor, connection, loaded);
+        proofs_follow_approval(charon->supervisor, connection, loaded);
         start_unasked(charon, connection, loaded);
     }
     for (unsigned i = 0; !done && vici_is_connected(charon->vici) && i < connection->members->len;
@@ -383,8 +383,7 @@ GPtrArray *charon_list(struct charon *charon, const char *command, const char *e
 {
     g_autoptr(GByteArray) request = g_byte_array_new();
     vici_put(request, "noblock", "yes");
-    GPtrArray *messages =
-        vici_is_connected(charon->vici) ? vici_list(charon->vici, command, request, event) : NULL;
+    GPtrArray *messages = vici_list(charon->vici, command, request, event);
     return messages != NULL ? messages : g_ptr_array_new();
 }
 

@@ -1,4 +1,5 @@
-/* What charon.c, which loads the configuration, shares with supervisor.c, which tends the SAs. */
+/* What charon.c, which loads the configuration, shares with proofs.c, which loads the keys, and
+ * supervisor.c, which tends the SAs. */
 #pragma once
 
 #include "ipsec/charon.h"
@@ -38,8 +39,8 @@ bool proofs_load_certificates(struct keyring *keyring, struct vetting *vetting,
                               GError **error);
 
 /* Ends the IKE SAs of a peer that is no longer approved, and calls back one that now is. */
-void proofs_follow_approval(struct vici *vici, struct supervisor *supervisor,
-                            const struct connection *connection, struct loaded *loaded);
+void proofs_follow_approval(struct supervisor *supervisor, const struct connection *connection,
+                            struct loaded *loaded);
 
 struct supervisor *supervisor_new(struct vici *vici, GHashTable *loaded);
 void supervisor_free(struct supervisor *supervisor);
@@ -50,6 +51,9 @@ void supervisor_resume(struct supervisor *supervisor, unsigned tunnel);
 
 void supervisor_command(struct supervisor *supervisor, const struct tracked *tracked,
                         enum tunnel_command command);
+
+/* Ends all the IKE SAs of the connection. */
+void supervisor_end_sessions(struct supervisor *supervisor, const struct connection *connection);
 
 /* Resumes the tunnels that were up when charon began to stop. */
 void supervisor_note_loss(struct supervisor *supervisor);

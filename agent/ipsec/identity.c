@@ -5,7 +5,7 @@
 #include <openssl/x509v3.h>
 #include <string.h>
 
-bool wildcard_matches(const char *pattern, const char *text)
+static bool wildcard_matches(const char *pattern, const char *text)
 {
     const char *after_star = NULL;
     const char *swallowed = NULL;

@@ -31,7 +31,5 @@ bool identity_matches(const struct identity *identity, enum identity_type type,
 /* The subject, and then the alternative names that IKE can use (struct identity). */
 GArray *identities_of(const X509 *certificate);
 
-bool wildcard_matches(const char *pattern, const char *text);
-
 char *dn_text(const X509_NAME *name);
 X509_NAME *dn_parse(const void *bytes, size_t size); /* NULL if it is no name */

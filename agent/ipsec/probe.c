@@ -3,9 +3,8 @@
 #include "ipsec/xfrm_private.h"
 
 #include <errno.h>
-#include <string.h>
 
-enum { KEY_BYTES_MAX = 64, RESERVED_SPI = 255 };
+enum { RESERVED_SPI = 255 };
 
 struct algorithm {
     uint16_t attribute;
@@ -18,19 +17,11 @@ static const struct algorithm common_integrity = {XFRMA_ALG_AUTH_TRUNC, "hmac(sh
 
 static void put(struct nlmsghdr *request, const struct algorithm *algorithm)
 {
-    struct xfrm_algo_aead head = {.alg_key_len = 8 * algorithm->key_bytes,
-                                  .alg_icv_len = algorithm->icv_bits};
-    g_strlcpy(head.alg_name, algorithm->name, sizeof head.alg_name);
-    bool has_icv =
-        algorithm->attribute == XFRMA_ALG_AEAD || algorithm->attribute == XFRMA_ALG_AUTH_TRUNC;
-    size_t head_size = has_icv ? sizeof head : sizeof(struct xfrm_algo);
-
-    uint8_t payload[sizeof head + KEY_BYTES_MAX];
-    for (size_t i = 0; i < sizeof payload; i++)
-        payload[i] = (uint8_t)i; /* some ciphers refuse a key of equal parts */
-    memcpy(payload, &head, head_size);
-    mnl_attr_put(request, algorithm->attribute,
-                 head_size + MIN(algorithm->key_bytes, KEY_BYTES_MAX), payload);
+    uint8_t bytes[KEY_BYTES_MAX];
+    for (size_t i = 0; i < sizeof bytes; i++)
+        bytes[i] = (uint8_t)i; /* some ciphers refuse a key of equal parts */
+    g_autoptr(GBytes) key = g_bytes_new(bytes, MIN(algorithm->key_bytes, sizeof bytes));
+    xfrm_put_algorithm(request, algorithm->attribute, algorithm->name, key, algorithm->icv_bits);
 }
 
 /* To update an SA, the kernel first builds the new one whole, loading modules as it needs them, and

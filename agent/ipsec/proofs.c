@@ -51,17 +51,13 @@ bool proofs_load_certificates(struct keyring *keyring, struct vetting *vetting,
     return loaded->certificates != 0;
 }
 
-void proofs_follow_approval(struct vici *vici, struct supervisor *supervisor,
-                            const struct connection *connection, struct loaded *loaded)
+void proofs_follow_approval(struct supervisor *supervisor, const struct connection *connection,
+                            struct loaded *loaded)
 {
     struct approval *approval = &loaded->approval;
     if (approval->withdrawn) {
         /* By name, since the audit's list lacks the IKE SAs that charon was working on. */
-        g_autoptr(GByteArray) request = g_byte_array_new();
-        vici_put(request, "ike", "%s", connection->name);
-        vici_put(request, "force", "yes");
-        vici_put(request, "timeout", "-1");
-        vici_command(vici, "terminate", request, NULL);
+        supervisor_end_sessions(supervisor, connection);
         loaded->outdated = true;
     }
     for (unsigned i = 0; approval->grown && loaded->challenged && i < connection->members->len; i++)

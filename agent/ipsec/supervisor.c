@@ -97,6 +97,21 @@ void supervisor_resume(struct supervisor *supervisor, unsigned tunnel)
     *effort_for(supervisor, tunnel) = (struct effort){.resume = true};
 }
 
+/* An IKE SA goes at once, after one notice to the peer. A child SA goes when the peer agrees. */
+static void terminate(struct supervisor *supervisor, GByteArray *request)
+{
+    vici_put(request, "force", "yes");
+    vici_put(request, "timeout", "-1");
+    vici_command(supervisor->vici, "terminate", request, NULL);
+}
+
+void supervisor_end_sessions(struct supervisor *supervisor, const struct connection *connection)
+{
+    g_autoptr(GByteArray) request = g_byte_array_new();
+    vici_put(request, "ike", "%s", connection->name);
+    terminate(supervisor, request);
+}
+
 void supervisor_command(struct supervisor *supervisor, const struct tracked *tracked,
                         enum tunnel_command command)
 {
@@ -109,12 +124,12 @@ void supervisor_command(struct supervisor *supervisor, const struct tracked *tra
     vici_put(request, "ike", "%s", tracked->connection->name);
     if (command == COMMAND_REKEY || tracked->connection->members->len > 1)
         vici_put(request, "child", "%s", tracked->child_name);
-    if (command == COMMAND_CLEAR) {
-        *effort_for(supervisor, tracked->tunnel->number) = (struct effort){0};
-        vici_put(request, "force", "yes");
-        vici_put(request, "timeout", "-1");
+    if (command == COMMAND_REKEY) {
+        vici_command(supervisor->vici, "rekey", request, NULL);
+        return;
     }
-    vici_command(supervisor->vici, command == COMMAND_CLEAR ? "terminate" : "rekey", request, NULL);
+    *effort_for(supervisor, tracked->tunnel->number) = (struct effort){0};
+    terminate(supervisor, request);
 }
 
 static void resume_if_lately_up(void *tunnel, void *value, void *data)
@@ -148,19 +163,16 @@ static unsigned tunnel_of(const struct vici_node *child)
     return reqid_tunnel((uint32_t)vici_number(child, "reqid", 10));
 }
 
-/* An IKE SA goes at once, after one notice to the peer. A child SA goes when the peer agrees. */
-static void terminate(struct round *round, const char *selector, const struct vici_node *sa)
+static void end_sa(struct round *round, const char *selector, const struct vici_node *sa)
 {
     g_autoptr(GByteArray) request = g_byte_array_new();
     vici_put(request, selector, "%s", vici_text(sa, "uniqueid"));
-    vici_put(request, "force", "yes");
-    vici_put(request, "timeout", "-1");
-    vici_command(round->supervisor->vici, "terminate", request, NULL);
+    terminate(round->supervisor, request);
 }
 
 static void end_session(struct round *round, const struct vici_node *session)
 {
-    terminate(round, "ike-id", session);
+    end_sa(round, "ike-id", session);
     vici_each (child, vici_find(session, "child-sas"))
         supervisor_resume(round->supervisor, tunnel_of(child));
 }
@@ -277,7 +289,7 @@ static void tend_session(struct round *round, const struct vici_node *session)
             strcmp(tracked->child_name, vici_text(child, "name")) == 0) {
             note_child(round, tracked, child);
         } else {
-            terminate(round, "child-id", child);
+            end_sa(round, "child-id", child);
             supervisor_resume(round->supervisor, tunnel_of(child));
         }
     }

@@ -1,5 +1,7 @@
 /* The kernel's SAs and policies, through netlink. Dumps and events cover only SAs whose reqid is
- * the agent's, and only policies that lead to such SAs or that block at the agent's priority. */
+ * the agent's, and only policies that lead to such SAs or that block at the agent's priority.
+ *
+ * A dump may lack what was added or replaced while it ran, and the kernel does not say so. */
 #pragma once
 
 #include "plan/tunnel.h"

@@ -1,8 +1,10 @@
-/* What the three files behind xfrm.h share. */
+/* What the files behind xfrm.h and probe.h share. */
 #pragma once
 
 #include "base/netlink.h"
 #include "ipsec/xfrm.h"
+
+enum { KEY_BYTES_MAX = 64 };
 
 /* A lifetime without limits. */
 extern const struct xfrm_lifetime_cfg xfrm_forever;
@@ -16,6 +18,10 @@ int xfrm_dump(struct xfrm *xfrm, uint16_t type, mnl_cb_t on_reply, void *data);
 
 xfrm_address_t xfrm_address(const struct address *address);
 struct address xfrm_read_address(const xfrm_address_t *address, uint16_t family);
+
+/* `type` is one of XFRMA_ALG_. `key` may be NULL. */
+void xfrm_put_algorithm(struct nlmsghdr *request, uint16_t type, const char *name, GBytes *key,
+                        unsigned icv_bits);
 
 /* Reads a message that has a struct xfrm_usersa_info at its start, or else as an attribute. False
  * unless the SA is the agent's. */

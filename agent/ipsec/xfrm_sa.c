@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <string.h>
 
-enum { KEY_BYTES_MAX = 64, REPLAY_WORD_BITS = 32 };
+enum { REPLAY_WORD_BITS = 32 };
 
 static void read_algorithms(const struct nlmsghdr *message, size_t offset, struct kernel_sa *sa)
 {
@@ -96,8 +96,8 @@ GArray *xfrm_dump_sas(struct xfrm *xfrm, GError **error)
 }
 
 /* The kernel's three structures differ only in whether the ICV's length precedes the key. */
-static void put_algorithm(struct nlmsghdr *request, uint16_t type, const char *name, GBytes *key,
-                          unsigned icv_bits)
+void xfrm_put_algorithm(struct nlmsghdr *request, uint16_t type, const char *name, GBytes *key,
+                        unsigned icv_bits)
 {
     size_t size = key != NULL ? g_bytes_get_size(key) : 0;
     g_assert(size <= KEY_BYTES_MAX);
@@ -140,13 +140,13 @@ static void put_algorithms(struct nlmsghdr *request, const struct static_sa *set
 {
     const struct cipher *cipher = settings->cipher;
     if (cipher != NULL)
-        put_algorithm(request, cipher->icv_bits != 0 ? XFRMA_ALG_AEAD : XFRMA_ALG_CRYPT,
-                      cipher->kernel_name, settings->cipher_key, cipher->icv_bits);
+        xfrm_put_algorithm(request, cipher->icv_bits != 0 ? XFRMA_ALG_AEAD : XFRMA_ALG_CRYPT,
+                           cipher->kernel_name, settings->cipher_key, cipher->icv_bits);
     if (settings->integrity != NULL)
-        put_algorithm(request, XFRMA_ALG_AUTH_TRUNC, settings->integrity->kernel_name,
-                      settings->integrity_key, settings->integrity->icv_bits);
+        xfrm_put_algorithm(request, XFRMA_ALG_AUTH_TRUNC, settings->integrity->kernel_name,
+                           settings->integrity_key, settings->integrity->icv_bits);
     if (settings->protocol == IPPROTO_COMP)
-        put_algorithm(request, XFRMA_ALG_COMP, COMPRESSION, NULL, 0);
+        xfrm_put_algorithm(request, XFRMA_ALG_COMP, COMPRESSION, NULL, 0);
 }
 
 static const char *module_for(const struct new_sa *sa)

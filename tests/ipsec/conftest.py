@@ -59,6 +59,9 @@ class End:
 
         eventually(reached, f"{action.name} to be {state} {detail}")
 
+    def charons_sas(self):
+        return self.gateway.run("swanctl --list-sas")
+
     def spis(self):
         """The kernel's SPIs, but for those of larval SAs."""
         states = re.split(r"^(?=src )", self.gateway.run("ip xfrm state"), flags=re.MULTILINE)

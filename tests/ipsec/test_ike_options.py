@@ -14,10 +14,6 @@ AH, ESP, IPCOMP = 2, 3, 4
 ANYWHERE = {"ipsaPeerIdAddressType": "unknown", "ipsaPeerIdAddress": b""}
 
 
-def charons_sas(end):
-    return end.gateway.run("swanctl --list-sas")
-
-
 def with_columns(action, **columns):
     """Sets PALISADE-MIB's columns of the tunnel's IKE action."""
     next(part for part in action.parts if part.prefix == "ipiaIkeAct").columns.update(columns)
@@ -72,7 +68,7 @@ def test_ikev1_main_mode_with_the_last_key_length_of_the_second_proposal_and_for
     pair.oslo.protect(v1(PARIS))
     pair.net.await_tunnel(pair.there, SOON)
 
-    sas = charons_sas(pair.paris)
+    sas = pair.paris.charons_sas()
     assert "ESTABLISHED, IKEv1" in sas
     assert "AES_CBC-128/HMAC_SHA2_256_128" in sas
     assert "ESP:AES_GCM_16-128/ECP_256" in sas
@@ -85,7 +81,7 @@ def test_ah_is_negotiated_where_it_is_preferred(pair):
     for end in (pair.paris, pair.oslo):
         end.protect(offering(ike_tunnel("ah", end.far.address), 0, AH))
     eventually(lambda: pair.net.probe(pair.there).replied, "an answer", SOON)
-    assert "AH:HMAC_SHA2_256_128" in charons_sas(pair.paris)
+    assert "AH:HMAC_SHA2_256_128" in pair.paris.charons_sas()
     assert min(pair.paris.snmp.walk("palisadeSaPackets").values()) > 0
 
 
@@ -112,7 +108,7 @@ def test_port_granularity_negotiates_the_service_of_the_rules(pair):
         egress, ingress = groups if end is pair.paris else groups[::-1]
         end.snmp.create(bind(ingress=ingress, egress=egress))
     pair.net.await_tunnel(Flow("10.1.0.5", "10.2.0.5", "tcp/80"), SOON)
-    assert re.search(r"remote 10.2.0.5/32\[(tcp|6)/(http|80)\]", charons_sas(pair.paris))
+    assert re.search(r"remote 10.2.0.5/32\[(tcp|6)/(http|80)\]", pair.paris.charons_sas())
     assert pair.paris.tunnels()["fine"][0] == "up"
 
 
@@ -137,12 +133,12 @@ def test_a_peer_behind_a_masquerading_nat_is_followed_to_its_next_address(pair):
         pair.oslo.protect(far)
         pair.paris.protect(ike_tunnel("roving", OSLO, **name))
         pair.net.await_tunnel(pair.there, SOON)
-        assert re.search(r"@ 203.0.113.77\[(?!4500\])", charons_sas(pair.oslo))
+        assert re.search(r"@ 203.0.113.77\[(?!4500\])", pair.oslo.charons_sas())
 
         masquerade_as("203.0.113.78")
         pair.net.await_tunnel(pair.there, SOON)
         assert pair.carries(pair.back)
-        assert "'paris' @ 203.0.113.78" in charons_sas(pair.oslo)
+        assert "'paris' @ 203.0.113.78" in pair.oslo.charons_sas()
     finally:
         router.run("iptables-legacy -t nat -F")
         masquerade_as("192.0.2.254")

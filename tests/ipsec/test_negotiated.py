@@ -30,10 +30,6 @@ def sibling(action, name, **columns):
     return Row("ipiaIpsecAct", (name,), action.columns | columns, after=(action,))
 
 
-def charons_sas(end):
-    return end.gateway.run("swanctl --list-sas")
-
-
 def await_new_sas(end, old):
     def replaced():
         spis = end.spis()
@@ -82,7 +78,7 @@ def test_a_peer_that_was_silent_is_called_afresh(pair):
         pair.paris.await_state(near, "down", "the peer does not answer")
     finally:
         router.run("iptables-legacy -F")
-    assert "CONNECTING" not in charons_sas(pair.paris)
+    assert "CONNECTING" not in pair.paris.charons_sas()
     pair.net.await_tunnel(pair.there, SOON)
 
 
@@ -104,7 +100,7 @@ def test_a_new_key_keeps_the_sas_and_a_new_proposal_replaces_them(pair):
     for end in (pair.paris, pair.oslo):
         end.snmp.set({f"ipiaIkeProp{column}.{index('edited')}": v for column, v in aead.items()})
     await_new_sas(pair.paris, spis)
-    assert "AES_GCM_16-128/PRF_HMAC_SHA2_384/ECP_256" in charons_sas(pair.paris)
+    assert "AES_GCM_16-128/PRF_HMAC_SHA2_384/ECP_256" in pair.paris.charons_sas()
     pair.net.await_tunnel(pair.there, SOON)
 
 
@@ -120,7 +116,7 @@ def test_the_first_common_proposal_wins_and_rekeying_has_forward_secrecy(pair):
     pair.net.await_tunnel(pair.there)
 
     rekeyed = "ESP:CHACHA20_POLY1305/CURVE_25519"
-    eventually(lambda: rekeyed in charons_sas(pair.paris), "a rekey with PFS", SOON)
+    eventually(lambda: rekeyed in pair.paris.charons_sas(), "a rekey with PFS", SOON)
     assert pair.carries()
 
 
@@ -147,7 +143,7 @@ def test_a_named_peer_without_an_address_calls_in_over_ipv6(pair):
     pair.paris.protect(near, (near, "2001:db8:1::/64", "2001:db8:2::/64"))
 
     pair.oslo.await_state(far, "up")
-    assert f"remote '{name.decode()}' @ 2001:db8::1" in charons_sas(pair.oslo)
+    assert f"remote '{name.decode()}' @ 2001:db8::1" in pair.oslo.charons_sas()
     assert pair.carries(pair.back)
     assert pair.carries(Flow("2001:db8:2::5", "2001:db8:1::5", "tcp/80"))
 
@@ -167,7 +163,7 @@ def test_a_peer_behind_nat_is_reached_through_udp_with_the_longest_keys_and_wind
         router.run("conntrack -F")
         pair.net.await_tunnel(pair.there)
         assert pair.carries(pair.back)
-        assert "TUNNEL-in-UDP" in charons_sas(pair.oslo)
+        assert "TUNNEL-in-UDP" in pair.oslo.charons_sas()
     finally:
         router.run(["sh", "-c", "iptables-legacy -t nat -F; conntrack -F"])
 
@@ -194,7 +190,7 @@ def test_labels_part_equal_selectors_and_a_child_comes_and_goes_without_its_sibl
     assert pair.oslo.tunnels()["two"][0] == "idle"
     pair.net.await_tunnel(flows[1])
     assert len(pair.paris.spis() - first) == 2
-    assert charons_sas(pair.paris).count("ESTABLISHED") == 1
+    assert pair.paris.charons_sas().count("ESTABLISHED") == 1
 
     pair.paris.command("two", "clear")
     eventually(lambda: pair.paris.spis() == first, "the second child to close")
@@ -217,7 +213,7 @@ def test_sas_outlive_the_agent_and_a_reload_that_leaves_other_connections_alone(
     pair.paris.release()
     connections = paris.run("swanctl --list-conns")
     assert "handwritten" in connections
-    assert "palisade" not in connections + charons_sas(pair.paris)
+    assert "palisade" not in connections + pair.paris.charons_sas()
     assert pair.paris.spis() == set()
 
 
