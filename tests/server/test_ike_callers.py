@@ -4,7 +4,7 @@ import pytest
 
 from palisade.policy.conditions import Traffic
 
-from ..server.support import packet, policy
+from .support import packet, policy
 
 SITES = {
     "paris": {"address": "192.0.2.1", "networks": "10.1.0.0/24"},
