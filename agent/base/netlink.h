@@ -1,4 +1,5 @@
-/* Reading a netlink message without going past its end. libmnl's getters check no size.
+/* Getting netlink messages, and reading one without going past its end: libmnl's getters check no
+ * size.
  *
  * `offset` is the size of the fixed header that precedes the attributes. */
 #pragma once
@@ -18,3 +19,13 @@ const void *netlink_attribute(const struct nlmsghdr *message, size_t offset, uin
                               size_t size);
 uint32_t netlink_number(const struct nlmsghdr *message, size_t offset, uint16_t type);
 const char *netlink_text(const struct nlmsghdr *message, size_t offset, uint16_t type);
+
+enum { NETLINK_BUFFER_SIZE = 65536 };
+
+/* Sends requests by a socket that does not block, and reads the answers into a buffer of
+ * NETLINK_BUFFER_SIZE, which may be where the requests are. Returns 0 or the first errno.
+ *
+ * Any transaction at all marks a dump as interrupted, at which libmnl would give up. This goes on:
+ * a dump of one table's rules, or of a set, keeps its place whatever happens to other tables. */
+int netlink_exchange(struct mnl_socket *socket, const void *requests, size_t size, void *buffer,
+                     mnl_cb_t take, void *data);

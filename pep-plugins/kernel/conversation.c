@@ -1,6 +1,6 @@
 #include "kernel/conversation.h"
 
-#include "netfilter/nftables/session.h"
+#include "base/netlink.h"
 
 #include <errno.h>
 #include <libnftnl/common.h>
@@ -16,7 +16,8 @@ static void make_room(struct conversation *talk, int bus)
 {
     keep_latest(talk);
     if (talk->requests == NULL)
-        *talk = (struct conversation){g_byte_array_new(), NULL, g_malloc0(MESSAGE_MAX), bus};
+        *talk =
+            (struct conversation){g_byte_array_new(), NULL, g_malloc0(NETLINK_BUFFER_SIZE), bus};
 }
 
 struct nlmsghdr *conversation_add(struct conversation *talk, uint16_t type, uint16_t flags)

@@ -4,18 +4,6 @@
 #include "netfilter/chain.h"
 #include "netfilter/netfilter.h"
 
-#include <libmnl/libmnl.h>
-
-enum { MESSAGE_MAX = 65536 };
-
-/* Sends requests by a socket that does not block, and reads the answers into a buffer of
- * MESSAGE_MAX, which may be where the requests are. Returns 0 or the first errno.
- *
- * Any transaction at all marks a dump as interrupted, at which libmnl would give up. This goes on:
- * a dump of one table's rules, or of a set, keeps its place whatever happens to other tables. */
-int netlink_exchange(struct mnl_socket *socket, const void *requests, size_t size, void *buffer,
-                     mnl_cb_t take, void *data);
-
 struct table_id {
     enum family family;
     const char *name;
