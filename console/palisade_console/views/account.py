@@ -35,7 +35,7 @@ def change_password() -> ResponseReturnValue:
         return see_other(url_for(".show"), "That is not your current password.", "bad")
     users.set_password(name, request.form["password"])
     answer = begin_session(name, url_for(".show"))
-    flash("Changed your password, and ended your other sessions.")
+    flash("Changed your password, and ended your other sessions.", "good")
     return answer
 
 
