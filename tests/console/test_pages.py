@@ -100,6 +100,18 @@ def test_any_name_has_a_working_link(admin, fleet, name):
     assert f"<h1>{name}</h1>" in admin.get(html.unescape(link)).text
 
 
+def test_whatever_is_missing_gets_the_same_page_with_its_cause(admin):
+    for path, cause in {
+        "/users/nobody": 'No user is named "nobody"',
+        "/objects/networks/lan": 'The draft has no network "lan"',
+        "/deployments/9": "There is no deployment 9",
+        f"/history/{10**30}": "There is no revision 1000",
+        "/history/9/roll-back": "There is no revision 9",
+    }.items():
+        assert admin.get(path).status_code == 404, path
+        assert admin.words(path).partition("Not found ")[2].startswith(cause), path
+
+
 def test_responses_forbid_foreign_content_and_caching(admin):
     for path in "/gateways", "/sign-in", "/missing":
         headers = admin.get(path).headers

@@ -5,18 +5,19 @@ from http import HTTPStatus
 from flask import Blueprint, current_app, render_template, request
 from flask.typing import ResponseReturnValue
 from flask_wtf.csrf import CSRFError
-from werkzeug.exceptions import HTTPException
+from werkzeug.exceptions import HTTPException, NotFound
 
-from palisade.errors import PalisadeError
+from palisade.errors import MissingError, PalisadeError
 from palisade_console.responses import referring_path, see_other
 from palisade_db import DatabaseError
 
 blueprint = Blueprint("errors", __name__)
 
+_SEE_LOG = "The log of `palisade serve` says why."
 _PLAINER: dict[int | None, str] = {
     HTTPStatus.NOT_FOUND: "There is no page at this address.",
     HTTPStatus.REQUEST_ENTITY_TOO_LARGE: "That is more than this form takes. Nothing was changed.",
-    HTTPStatus.INTERNAL_SERVER_ERROR: "The log of `palisade serve` says why.",
+    HTTPStatus.INTERNAL_SERVER_ERROR: _SEE_LOG,
 }
 
 
@@ -35,6 +36,11 @@ def stale_form(_error: Exception) -> ResponseReturnValue:
     return render_template("error.html", title="This form has expired", text=text), 400
 
 
+@blueprint.app_errorhandler(MissingError)
+def missing(error: MissingError) -> ResponseReturnValue:
+    return refused(NotFound(str(error)))
+
+
 @blueprint.app_errorhandler(PalisadeError)
 def not_done(error: PalisadeError) -> ResponseReturnValue:
     """A button's refusal shows on the page that has the button."""
@@ -46,5 +52,4 @@ def not_done(error: PalisadeError) -> ResponseReturnValue:
 @blueprint.app_errorhandler(DatabaseError)
 def no_database(error: DatabaseError) -> ResponseReturnValue:
     current_app.logger.error("%s", error)
-    text = "The log of palisade serve says why."
-    return render_template("error.html", title="The database is unavailable", text=text), 503
+    return render_template("error.html", title="The database is unavailable", text=_SEE_LOG), 503

@@ -34,10 +34,7 @@ def index() -> ResponseReturnValue:
 @requires(Role.ADMINISTRATOR)
 def show(name: str) -> ResponseReturnValue:
     access = services().access
-    try:
-        account = access.users.get(name)
-    except PalisadeError as error:
-        abort(HTTPStatus.NOT_FOUND, str(error))
+    account = access.users.get(name)
     sessions = access.sessions.of(name, session["key"])
     return render_template("access/user.html", account=account, sessions=sessions, roles=Role)
 

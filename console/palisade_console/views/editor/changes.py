@@ -3,14 +3,14 @@
 from collections import Counter
 from http import HTTPStatus
 
-from flask import Blueprint, abort, render_template, request, url_for
+from flask import Blueprint, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from palisade.editing.lines import Side
 from palisade.errors import InvalidError, PalisadeError
 from palisade.services.access import Role
 from palisade.services.deployments.options import Options
-from palisade.services.reports import Phase, Revision
+from palisade.services.reports import Phase
 from palisade_console.context import console, services
 from palisade_console.guard import requires
 from palisade_console.paging import paginate, search
@@ -90,10 +90,7 @@ def deployments() -> ResponseReturnValue:
 @blueprint.get("/deployments/<int(max=2147483647):number>")
 @requires(Role.VIEWER)
 def deployment(number: int) -> ResponseReturnValue:
-    try:
-        status = services().deployments.get(number)
-    except PalisadeError as error:
-        abort(HTTPStatus.NOT_FOUND, str(error))
+    status = services().deployments.get(number)
     found = search(status.gateways, lambda each: (each.name, each.phase, each.detail))
     revisions = services().revisions()
     return render_template(
@@ -137,7 +134,7 @@ def revision(number: int) -> ResponseReturnValue:
     drafts = services().drafts
     return render_template(
         "editor/revision.html",
-        revision=_revision(number),
+        revision=services().revision(number),
         comparison=drafts.compare(number - 1, number),
         latest=drafts.view().status.latest,
     )
@@ -146,7 +143,7 @@ def revision(number: int) -> ResponseReturnValue:
 @blueprint.route("/history/<int:number>/roll-back", methods=["GET", "POST"])
 @requires(Role.EDITOR)
 def roll_back(number: int) -> ResponseReturnValue:
-    drafts, target = services().drafts, _revision(number)
+    drafts, target = services().drafts, services().revision(number)
     if request.method == "POST":
         started = drafts.roll_back(
             number, request.form.get("latest", 0, type=int), request.form.get("message", "")
@@ -183,13 +180,6 @@ def _review_page(error: PalisadeError | None = None) -> str:
 def _follow(deployment: int) -> ResponseReturnValue:
     console().monitor.hurry()
     return see_other(url_for(".deployment", number=deployment))
-
-
-def _revision(number: int) -> Revision:
-    try:
-        return services().revision(number)
-    except PalisadeError:
-        abort(HTTPStatus.NOT_FOUND, f"There is no revision {number}.")
 
 
 def _version() -> str:

@@ -6,7 +6,6 @@ from flask import Blueprint, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from palisade.editing.outline import Ref, Section
-from palisade.errors import MissingError
 from palisade.services.access import Role
 from palisade.services.drafts.reports import Choice
 from palisade_console.context import services
@@ -85,11 +84,6 @@ def choices() -> ResponseReturnValue:
         if typed.casefold() in f"{word} {meaning}".casefold()
     )
     return [asdict(choice) for choice in offered]
-
-
-@blueprint.app_errorhandler(MissingError)
-def missing(error: MissingError) -> ResponseReturnValue:
-    return render_template("error.html", title="Not Found", text=str(error)), 404
 
 
 def _section(word: str) -> Section:
