@@ -43,8 +43,8 @@ SECTIONS = {
         Link("Objects", "objects", "objects.index"),
         Link("Trace", "trace", "tracer.index"),
         Link("Review", "review", "changes.review"),
-        Link("Deployments", "deploy", "changes.deployments"),
-        Link("History", "history", "changes.history"),
+        Link("Deployments", "deploy", "deployments.index"),
+        Link("History", "history", "history.index"),
     ),
     "Settings": (
         Link("Keys", "key", "keys.index"),
