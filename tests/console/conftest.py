@@ -106,10 +106,10 @@ class Browser(webdriver.Chrome):
         self.fill(name=name, password=f"{PASSWORD}\n")
         self.await_text("#main", "^(?!Sign in)\\S")
 
-    def look(self, dark=False, width=1280):
+    def look(self, dark=False, width=1280, height=900):
         features = [{"name": "prefers-color-scheme", "value": "dark" if dark else "light"}]
         self.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
-        size = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
+        size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         self.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
 
     def serious_faults(self):

@@ -85,8 +85,11 @@ def test_page_follows_the_fleet_and_its_dialogs_work(admin, fleet, browser, url)
     fleet.hang_over.set()
     browser.await_text("#summary", "In sync")
 
-    browser.look(width=360)
+    browser.look(width=360, height=640)
     for label in "Menu", "API tokens", "Create a token":
         browser.press(label)
+    browser.await_text("dialog[open]", "Scopes")
+    bottom = "return document.querySelector('dialog[open]').getBoundingClientRect().bottom"
+    assert browser.execute_script(bottom) <= 640
     browser.fill("dialog[open]", name="ci\n")
     browser.await_text("#secret", "^palisade_")
