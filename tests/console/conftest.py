@@ -106,9 +106,9 @@ class Browser(webdriver.Chrome):
         self.fill(name=name, password=f"{PASSWORD}\n")
         self.await_text("#main", "^(?!Sign in)\\S")
 
-    def look(self, dark=False, width=1280, height=900):
+    def look(self, dark=False, width=1280, height=900, media="screen"):
         features = [{"name": "prefers-color-scheme", "value": "dark" if dark else "light"}]
-        self.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
+        self.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": media, "features": features})
         size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         self.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
 

@@ -1,13 +1,33 @@
 """Gateways that say what a test tells them to, for states and sizes that the lab cannot reach."""
 
+import json
 import threading
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from palisade.services import reports
+from palisade.services import reports, revisions
 from palisade.services.reports import State
 
 MARKUP = """"'><img src=x>`<i>`{{7*7}}"""
+
+
+def store_peer(services, name, *auths):
+    """Stores a revision in which paris has a tunnel of each kind to that external peer."""
+    rule = {"from": "paris", "to": name, "action": "protect"}
+    rules = [
+        rule | {"name": auth, "service": f"tcp/{port}", "with": auth}
+        for port, auth in enumerate(auths, 1)
+    ]
+    peer = {"address": "192.0.2.9", "identity": "vpn.example.org", "networks": "10.9.0.0/24"}
+    policy = {
+        "version": 1,
+        "gateways": {"paris": {"address": "192.0.2.1", "networks": "10.1.0.0/24"}},
+        "peers": {name: peer},
+        "protections": {auth: {"auth": auth} for auth in auths},
+        "policies": {"sites": {"gateways": "paris", "rules": rules}},
+    }
+    with services.database.transaction() as session:
+        revisions.store(session, json.dumps(policy), "cli", "", None)
 
 
 def tunnel(peer, state="up", text="strong", **fields):

@@ -8,12 +8,13 @@ import pytest
 
 from palisade.services.reports import State
 
-from .scenes import MARKUP
+from .scenes import MARKUP, store_peer
 
+LONG_NAME = "a-name-that-goes-on-" * 3
 PAGES = [
     *("", "gateways", "gateways/oslo", "gateways/oslo/rules", "tunnels/hub/to-rome", "events"),
     *("enrol", "keys/secrets", "users/admin", "tokens", "audit", "tunnels", "users", "account"),
-    *("gateways/oslo/exemptions", "keys", "keys/peers", "missing"),
+    *("gateways/oslo/exemptions", "keys", "keys/peers", "missing", f"keys/peers/{LONG_NAME}"),
 ]
 
 
@@ -57,8 +58,9 @@ def test_markup_stays_text_on_every_page_that_a_link_leads_to(busy, admin, stran
     assert {"/", "/events", "/users", "/tokens", "/audit", "sign-in", "refused form"} <= showing
 
 
-def test_pages_are_accessible_and_fit_a_phone(busy, browser, url):
-    busy("a-name-that-goes-on-" * 3)
+def test_pages_are_accessible_and_fit_a_phone(busy, browser, url, services, silent_gateway):
+    busy(LONG_NAME)
+    store_peer(services, LONG_NAME, "psk", "static")
     browser.get(f"{url}sign-in")
     faults = {"sign-in": browser.serious_faults()}
     browser.sign_in(url)
@@ -69,6 +71,13 @@ def test_pages_are_accessible_and_fit_a_phone(busy, browser, url):
         faults[page] = browser.serious_faults()
         browser.look(width=360)
         assert browser.execute_script(overflow) <= 0, page
+
+    for label in "Reveal the keys", "Reveal":
+        browser.press(label)
+    browser.await_text("main", "Pre-shared key, as text.* Cipher key")
+    assert browser.execute_script(overflow) <= 0
+    browser.look(dark=True, width=720, media="print")
+    faults["printed sheet"] = browser.serious_faults()
     assert {page: found for page, found in faults.items() if found} == {}
 
     browser.execute_script("document.querySelector('main').append(new Image())")

@@ -1,9 +1,12 @@
 """The pages for keys, with real gateways."""
 
 import re
+from urllib.parse import quote
 
 from palisade.policy import reader
 from palisade.services import Login, Options
+
+from .scenes import MARKUP, store_peer
 
 POLICY = b"""
 version: 1
@@ -39,6 +42,15 @@ def test_failure_stays_in_view_beside_a_later_task(admin):
     for name in "paris", "oslo":
         admin.submit(f"/keys/certificates/{name}/renew")
     admin.await_words("/keys", 'No gateway is named "paris".* No gateway is named "oslo"')
+
+
+def test_sheet_offers_to_reveal_keys_only_if_a_tunnel_has_one(admin, services):
+    for auth, offered in ("certificate", False), ("psk", True):
+        store_peer(services, MARKUP, auth)
+        page = admin.get(f"/keys/peers/{quote(MARKUP)}").text
+        assert "&lt;img src=x&gt;" in page
+        assert "<img src=x>" not in page
+        assert ('data-opens="reveal"' in page) == offered
 
 
 def test_administrator_renews_revokes_rotates_and_reveals(admin, clear_sites, services):
