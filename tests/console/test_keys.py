@@ -1,10 +1,12 @@
 """The pages for keys, with real gateways."""
 
 import re
+from datetime import UTC, datetime
 from urllib.parse import quote
 
 from palisade.policy import reader
 from palisade.services import Login, Options
+from palisade.services.certificates.service import CertificateInfo, Certificates, Validity
 
 from .scenes import MARKUP, store_peer
 
@@ -44,6 +46,15 @@ def test_failure_stays_in_view_beside_a_later_task(admin):
     admin.await_words("/keys", 'No gateway is named "paris".* No gateway is named "oslo"')
 
 
+def test_revoked_certificate_is_red_while_it_is_in_use(admin, monkeypatch):
+    revoked = [
+        CertificateInfo("paris", "01", "", True, datetime.now(UTC), Validity.REVOKED, in_use, False)
+        for in_use in (True, False)
+    ]
+    monkeypatch.setattr(Certificates, "all", lambda _: revoked)
+    assert re.findall(r'"state (\w+)">Revoked', admin.get("/keys").text) == ["bad", "plain"]
+
+
 def test_sheet_offers_to_reveal_keys_only_if_a_tunnel_has_one(admin, services):
     for auth, offered in ("certificate", False), ("psk", True):
         store_peer(services, MARKUP, auth)
@@ -58,7 +69,7 @@ def test_administrator_renews_revokes_rotates_and_reveals(admin, clear_sites, se
         login = Login(each.user, each.auth_pass.encode(), each.priv_pass.encode())
         services.add_gateway(name, each.endpoint, login)
     assert services.apply(reader.parse(POLICY, "policy"), options=Options(force=True)).ok
-    admin.await_words("/gateways/paris", r"Certificate Valid · until \d{4}-")
+    admin.await_words("/gateways/paris", r"Certificate Valid until \d{4}-")
 
     old = services.keys.certificates.in_use()["paris"].serial
     admin.submit("/keys/certificates/paris/renew")
