@@ -8,7 +8,8 @@ from markupsafe import Markup, escape
 
 from palisade.errors import count
 
-_PROGRAMS = "snmpd", "charon", "strongSwan", "palisade"  # whose names keep their case
+# A program's name keeps its case, and so does a FILE:LINE or a HOST:PORT.
+_KEEPS_CASE = re.compile(r"snmpd|charon|strongSwan|palisade|\S+:\d")
 # Each browser also claims to be those after it.
 _BROWSERS = {"Edg/": "Edge", "Firefox/": "Firefox", "Chrome/": "Chrome", "Safari/": "Safari"}
 _SYSTEMS = {"Android": "Android", "iPhone": "iOS", "Mac": "macOS", "Win": "Windows", "X11": "Linux"}
@@ -24,6 +25,7 @@ _ADVICE = {
     "run `palisade gateway release`": "release that gateway",
     "`palisade history` lists": "History lists",
     "with `palisade history`, and plan": "under History, and review",
+    "`palisade gateway list` shows": "Gateways shows",
     "`palisade user list` shows": "Users shows",
 }
 
@@ -34,7 +36,7 @@ def number(value: int) -> str:
 
 def size(octets: int) -> str:
     for power, unit in (4, "TB"), (3, "GB"), (2, "MB"), (1, "kB"):
-        if octets >= 1000**power:
+        if octets >= max(1000, 999.95 * 1000 ** (power - 1)):  # or it would round to 1,000.0
             return f"{octets / 1000**power:,.1f} {unit}"
     return f"{octets} B"
 
@@ -71,7 +73,7 @@ def sentence(said: object) -> Markup:
     message = str(said)
     for at_a_terminal, here in _ADVICE.items():
         message = message.replace(at_a_terminal, here)
-    if not message.startswith(_PROGRAMS):
+    if not _KEEPS_CASE.match(message):
         message = message[:1].upper() + message[1:]
     text = str(escape(message))
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", text))

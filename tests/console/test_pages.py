@@ -189,6 +189,16 @@ def test_each_piece_of_advice_that_is_reworded_is_one_that_the_services_give():
     assert formats.sentence("it was released.\nApply again.") == "It was released.\nDeploy again."
 
 
+def test_sentence_keeps_the_case_of_a_file_or_a_host():
+    for message in "policy.yaml:9: it has no tunnel.", "gw.example.org:161 does not answer.":
+        assert formats.sentence(message) == message
+
+
+def test_size_takes_the_next_unit_where_it_would_round_up_to_it():
+    sizes = map(formats.size, (999, 1000, 999_949, 999_951, 999_999_999))
+    assert list(sizes) == ["999 B", "1.0 kB", "999.9 kB", "1.0 MB", "1.0 GB"]
+
+
 def test_a_gateways_page_has_the_counters_of_its_defences(admin, fleet):
     fleet.put("paris")
     admin.await_words("/gateways/paris", "SYN guard Of policy web.* Untrusted SYNs dropped 8,765")
