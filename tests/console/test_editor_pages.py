@@ -272,6 +272,8 @@ def test_the_tracer_gives_each_hop_or_says_what_is_wrong(admin, drafts):
     load(drafts, EXAMPLE.replace("tcp/23, action", "tcp/23, source_port: 7, action"))
     assert "Drop rule no-telnet" not in traced("tcp/23")
     assert "Drop rule no-telnet" in traced("tcp/23", source_port="7")
+    load(drafts, EXAMPLE.replace("tcp/23, expect", "tcp/23, source_port: 7, expect"))
+    assert re.search(r'name="source_port"[^>]*value="7"', admin.get("/trace?test=3").text)
 
 
 def test_markup_in_any_name_stays_text(app, admin, drafts, services):

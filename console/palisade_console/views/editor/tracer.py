@@ -5,13 +5,14 @@ from http import HTTPStatus
 from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 
-from palisade.editing.outline import Section
+from palisade.editing.outline import Ref, Section
 from palisade.errors import PalisadeError
 from palisade.services.access import Role
 from palisade.services.tracing import with_readings
 from palisade_console.context import services
 from palisade_console.guard import requires
 from palisade_console.views.editor.fields import FIELDS
+from palisade_console.views.editor.links import spelt
 
 blueprint = Blueprint("tracer", __name__)
 
@@ -31,6 +32,8 @@ def index() -> ResponseReturnValue:
         if test := request.args.get("test", type=int):
             trace = drafts.trace_test(test)
             asked = [trace.flow.source, trace.flow.destination, trace.flow.service]
+            given = drafts.view().item(Ref(Section.TESTS, str(test))).fields
+            details = {key: spelt(given[key]) for key in DETAILS if key in given}
         elif any(asked):
             trace = drafts.trace(*asked, deployed=deployed, **details)
     except PalisadeError as refusal:
