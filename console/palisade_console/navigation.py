@@ -38,7 +38,10 @@ SECTIONS = {
             "Rules",
             "rules",
             "policy.index",
-            also=("/objects/policies", "/objects/tests", "/first-tunnel"),
+            also=(
+                *("/objects/policies", "/objects/new/policies"),
+                *("/objects/tests", "/objects/new/tests", "/first-tunnel"),
+            ),
         ),
         Link("Objects", "objects", "objects.index"),
         Link("Trace", "trace", "tracer.index"),

@@ -130,6 +130,20 @@ def test_an_object_shows_its_users_and_they_follow_a_new_name(admin, drafts):
     assert admin.get(path).status_code == 404
 
 
+def test_an_empty_policy_claims_to_drop_everything_only_if_it_is_alone(admin, drafts):
+    text = "version: 1\ngateways: {paris: {}}\npolicies:\n  p: {gateways: paris, rules: []}\n"
+    load(drafts, text)
+    assert "would drop everything" in admin.words("/policy")
+    load(drafts, text + "  q: {gateways: paris, rules: [{name: all, action: accept}]}\n")
+    assert "would drop all that no other policy" in admin.words("/policy")
+
+
+def test_the_sidebar_stays_where_an_item_is_added_from(admin):
+    for section, label in ("policies", "Rules"), ("tests", "Rules"), ("networks", "Objects"):
+        page = admin.get(f"/objects/new/{section}").text
+        assert re.search(r'aria-current="page">.*?</svg>(\w+)', page, re.S)[1] == label
+
+
 def test_the_source_is_refused_with_its_lines_or_with_what_it_would_undo(admin, drafts):
     load(drafts, OBJECTS)
     version = hidden(admin.get("/policy/source"), "version")
