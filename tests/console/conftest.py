@@ -192,8 +192,9 @@ def compiled_routes():
 
 
 @pytest.fixture
-def app(services, settings, compiled_templates, compiled_routes, monkeypatch):
-    monkeypatch.setattr(monitor, "PAUSE_SECONDS", 0.05)
+def app(services, settings, compiled_templates, compiled_routes, monkeypatch, request):
+    if {"fleet", "build", "silent_gateway"}.intersection(request.fixturenames):  # it has gateways
+        monkeypatch.setattr(monitor, "PAUSE_SECONDS", 0.05)
     app = create_app(services, settings)
     app.jinja_env.bytecode_cache = compiled_templates
     app.test_client_class = Visitor
