@@ -51,14 +51,14 @@ POST changes.discard           discard_draft
 POST changes.catch_up          catch_up
 POST changes.plan_again        forget_plan
 POST changes.require_approval  set_approval
-GET  changes.deployments       list_deployments
-GET  changes.deployment        get_deployment
-GET  changes.history           list_revisions
-GET  changes.compare           compare_revisions
-GET  changes.revision          get_revision compare_revisions
-GET  changes.roll_back         roll_back
-POST changes.roll_back         roll_back
-POST changes.restore           restore_revision
+GET  deployments.index         list_deployments
+GET  deployments.show          get_deployment
+GET  history.index             list_revisions
+GET  history.compare           compare_revisions
+GET  history.revision          get_revision compare_revisions
+GET  history.roll_back         roll_back
+POST history.roll_back         roll_back
+POST history.restore           restore_revision
 GET  keys.index                list_certificates
 GET  keys.authority            get_ca_certificate
 POST keys.renew                renew_certificates deploy_keys
