@@ -55,7 +55,7 @@ class Report:
         self.differences.add(place.problem(cause, mend))
 
     def warning(self, place: Place, cause: str, mend: str) -> None:
-        """Something is not carried over, but no flow's verdict changes."""
+        """Something is not carried over, but each verdict that the file gives stays."""
         self.warnings.add(place.problem(cause, mend))
 
     def raise_errors(self) -> None:
