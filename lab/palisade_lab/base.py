@@ -1,7 +1,9 @@
 """What every part of the lab shares: its error, its places, and the way it waits."""
 
 import os
+import shlex
 import shutil
+import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -50,3 +52,12 @@ def program(name: str) -> str:
         mend = "Run `make build`." if FROM_CHECKOUT else "Install the package that has it."
         raise LabError(f"the lab needs {name}, which is not installed. {mend}")
     return path
+
+
+def run(name: str, *arguments: str | Path, cwd: Path | None = None) -> str:
+    """Run a system program on the host, and return its output."""
+    argv = [program(name), *map(str, arguments)]
+    done = subprocess.run(argv, cwd=cwd, capture_output=True, text=True)
+    if done.returncode:
+        raise LabError(f"{shlex.join(argv)} failed:\n{done.stderr}")
+    return done.stdout

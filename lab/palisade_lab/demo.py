@@ -12,7 +12,7 @@ from pathlib import Path
 from palisade_lab.base import CHECKOUT, LabError, eventually, program
 from palisade_lab.lab import Lab
 from palisade_lab.network import Network
-from palisade_lab.relay import LOOPBACK
+from palisade_lab.relay import LOOPBACK, free_port
 from palisade_lab.topology import sites
 from palisade_lab.traffic import Flow, Outcome, Verdict
 
@@ -98,18 +98,9 @@ def _is_listening(port: int) -> bool:
         return client.connect_ex((LOOPBACK, port)) == 0
 
 
-def _free_port() -> int:
-    with socket.socket() as trial:
-        try:
-            trial.bind((LOOPBACK, CONSOLE_PORT))
-        except OSError:
-            trial.bind((LOOPBACK, 0))
-        return int(trial.getsockname()[1])
-
-
 def _keep(net: Network, cli: Cli) -> None:
     """Serve the console until interrupted."""
-    port = _free_port()
+    port = free_port(CONSOLE_PORT)
     serve = ["serve", "--listen", f"{LOOPBACK}:{port}"]
     _say(f"\n$ palisade {shlex.join(serve)}")
     mortal = [program("setpriv"), "--pdeathsig", "TERM"]  # even if we are killed

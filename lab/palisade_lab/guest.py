@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
-from palisade_lab.base import LabError, cache_dir, program
+from palisade_lab.base import LabError, cache_dir, program, run
 from palisade_lab.inside.clock import GUEST_MARK
 
 EMULATOR = "tcg"
@@ -59,27 +59,20 @@ busybox unshare -m /bin/busybox sh -c \\
 """
 
 
-def _run(*argv: str | Path, cwd: Path | None = None) -> str:
-    done = subprocess.run(argv, cwd=cwd, capture_output=True, text=True)
-    if done.returncode:
-        raise LabError(f"{shlex.join(map(str, argv))} failed:\n{done.stderr}")
-    return done.stdout
-
-
 def _download(work: Path) -> Path:
-    depends = _run(program("apt-cache"), "depends", KERNEL_PACKAGE)
+    depends = run("apt-cache", "depends", KERNEL_PACKAGE)
     package = re.search(r"linux-image-\d\S+", depends)
     if package is None:
         raise LabError(f"apt knows no {KERNEL_PACKAGE}. Run `apt-get update`.")
     print(f"lab: fetching {package[0]} into {work.parent}", file=sys.stderr)
-    _run(program("apt-get"), "download", package[0], cwd=work)
+    run("apt-get", "download", package[0], cwd=work)
     return next(work.glob("*.deb"))
 
 
 def _unpack(package: Path, work: Path) -> Path:
     """Keep the image and the modules that networking needs: a tenth of the package."""
     whole, kept = work / "whole", work / "kept"
-    _run(program("dpkg-deb"), "--extract", package, whole)
+    run("dpkg-deb", "--extract", package, whole)
     (modules,) = whole.glob("**/lib/modules/*")
     patterns = ["modules.*"]
     patterns += [f"kernel/{tree}" for tree in MODULE_TREES]
@@ -89,7 +82,7 @@ def _unpack(package: Path, work: Path) -> Path:
         target.parent.mkdir(parents=True, exist_ok=True)
         path.rename(target)
     next(whole.glob("boot/vmlinuz-*")).rename(kept / "vmlinuz")
-    _run(program("depmod"), "--basedir", kept, modules.name)
+    run("depmod", "--basedir", kept, modules.name)
     return kept
 
 
@@ -142,7 +135,7 @@ def _accelerator(kernel: Path) -> str:
 def _write_initrd(kernel: Path, command: Sequence[str], initrd: IO[bytes]) -> None:
     (release,) = (kernel / "lib/modules").iterdir()
     modprobe = [program("modprobe"), "-C", "/dev/null", "-d", str(kernel), "-S", release.name]
-    plan = _run(*modprobe, "--show-depends", "-a", *BOOT_MODULES)
+    plan = run(*modprobe, "--show-depends", "-a", *BOOT_MODULES)
     modules = dict.fromkeys(re.findall(r"^insmod (.*\.ko\S*)", plan, re.MULTILINE))
     scripts = {
         "init": INIT.format(preloaded=" ".join(PRELOADED.split()), command=shlex.join(command)),

@@ -3,14 +3,13 @@
 import contextlib
 import fcntl
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from cryptography.hazmat.primitives.serialization import BestAvailableEncryption, pkcs12
 
-from palisade_lab.base import LabError, cache_dir, program
+from palisade_lab.base import cache_dir, run
 from palisade_lab.certificates import Holder
 from palisade_lab.gateway import Gateway
 from palisade_lab.node import Daemon
@@ -29,12 +28,6 @@ exec "$@"
 """
 
 
-def _run(name: str, *arguments: str | Path, cwd: Path) -> None:
-    done = subprocess.run([program(name), *arguments], cwd=cwd, capture_output=True, text=True)
-    if done.returncode:
-        raise LabError(f"{name} failed:\n{done.stderr}")
-
-
 def fetch_programs() -> Path:
     """The directory of pluto and its tools. It appears whole or not at all."""
     programs = cache_dir() / "libreswan-1"
@@ -43,8 +36,8 @@ def fetch_programs() -> Path:
         if not programs.exists():
             with tempfile.TemporaryDirectory(dir=cache_dir()) as directory:
                 work = Path(directory)
-                _run("apt-get", "download", "libreswan", cwd=work)
-                _run("dpkg-deb", "--extract", next(work.glob("*.deb")), "whole", cwd=work)
+                run("apt-get", "download", "libreswan", cwd=work)
+                run("dpkg-deb", "--extract", next(work.glob("*.deb")), "whole", cwd=work)
                 shutil.move(work / "whole/usr/libexec/ipsec", programs)
     return programs
 
@@ -57,9 +50,9 @@ def _make_database(work: Path, own: Holder, authority: Holder) -> None:
             NICKNAME.encode(), own.key, own.certificate, None, protection
         )
     )
-    _run("certutil", "-N", "-d", "sql:.", "--empty-password", cwd=work)
-    _run("certutil", "-A", "-d", "sql:.", "-n", "ca", "-t", "CT,,", "-i", "ca.pem", cwd=work)
-    _run("pk12util", "-i", "own.p12", "-d", "sql:.", "-W", "lab", cwd=work)
+    run("certutil", "-N", "-d", "sql:.", "--empty-password", cwd=work)
+    run("certutil", "-A", "-d", "sql:.", "-n", "ca", "-t", "CT,,", "-i", "ca.pem", cwd=work)
+    run("pk12util", "-i", "own.p12", "-d", "sql:.", "-W", "lab", cwd=work)
 
 
 class Libreswan:

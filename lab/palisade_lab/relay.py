@@ -12,6 +12,16 @@ from palisade_lab.node import Node
 LOOPBACK = "127.0.0.1"
 
 
+def free_port(preferred: int = 0) -> int:
+    """A TCP port of the host's loopback."""
+    with socket.socket() as trial:
+        try:
+            trial.bind((LOOPBACK, preferred))
+        except OSError:
+            trial.bind((LOOPBACK, 0))
+        return int(trial.getsockname()[1])
+
+
 class Relay:
     """Datagrams leave from the manager node, so they meet the gateway's policy like any others."""
 

@@ -371,11 +371,7 @@ def syn_budget(places: int, *, trusted: bool = False, **columns: Value) -> Row:
 
 def syn_trust(number: int, prefix: str) -> Row:
     network = ipaddress.ip_network(prefix)
-    columns: dict[str, Value] = {
-        "AddressType": f"ipv{network.version}",
-        "Address": network.network_address.packed,
-        "PrefixLength": network.prefixlen,
-    }
+    columns = _address("Address", str(network[0])) | {"PrefixLength": network.prefixlen}
     return Row("palisadeSynGuardTrust", (number,), columns)
 
 

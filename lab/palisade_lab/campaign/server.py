@@ -3,7 +3,6 @@
 import contextlib
 import os
 import secrets
-import socket
 import subprocess
 import sys
 import threading
@@ -15,7 +14,7 @@ import requests
 
 from palisade_lab import postgres
 from palisade_lab.base import LabError, eventually, program
-from palisade_lab.relay import LOOPBACK
+from palisade_lab.relay import LOOPBACK, free_port
 
 PALISADE = str(Path(sys.executable).with_name("palisade"))
 RESTART_SECONDS = 0.5
@@ -104,7 +103,7 @@ class Server:
             return resources.enter_context(contextlib.closing(service))
 
         run("user", "add", "lab", "--role", "administrator", stdin=secrets.token_hex(12))
-        self._address = f"{LOOPBACK}:{_free_port()}"
+        self._address = f"{LOOPBACK}:{free_port()}"
         self.services = {
             "server": start("server", ["serve", "--listen", self._address], "The console is at"),
             "worker": start("worker", ["worker"], "Waiting for jobs"),
@@ -136,9 +135,3 @@ class RefusedError(LabError):
     def __init__(self, status: int, words: str) -> None:
         super().__init__(f"{status} for {words}")
         self.status = status
-
-
-def _free_port() -> int:
-    with socket.socket() as trial:
-        trial.bind((LOOPBACK, 0))
-        return int(trial.getsockname()[1])

@@ -14,13 +14,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from palisade_lab.base import LabError
-from palisade_lab.inside.machine import Machine
+from palisade_lab.inside.machine import SO_RCVBUFFORCE, Machine
 from palisade_lab.inside.wire import Tap
 from palisade_lab.traffic import ICMP, ICMPV6, TCP, UDP, Counts, Flow, Outcome, Transfer
 
 IP_MTU_DISCOVER, IP_PMTUDISC_DONT = 10, 0
 IPV6_FLOWINFO_SEND, IPV6_TRANSPARENT = 33, 75
-SO_RCVBUFFORCE = 33
 ECHO_REQUEST = {ICMP: 8, ICMPV6: 128}
 ECHO_REPLY = {ICMP: 0, ICMPV6: 129}
 

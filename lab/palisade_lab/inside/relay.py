@@ -6,9 +6,8 @@ import socket
 import threading
 
 from palisade_lab.channel import Channel, Kind
-from palisade_lab.inside.machine import Machine
+from palisade_lab.inside.machine import SO_RCVBUFFORCE, Machine
 
-SO_RCVBUFFORCE = 33
 CLIENTS_KEPT = 64
 
 

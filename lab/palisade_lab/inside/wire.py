@@ -5,12 +5,11 @@ import struct
 from collections.abc import Iterator
 
 from palisade_lab.base import LabError
-from palisade_lab.inside.machine import Machine
+from palisade_lab.inside.machine import SO_RCVBUFFORCE, Machine
 from palisade_lab.traffic import Packet
 
 ETH_P_ALL, ETH_P_IP, ETH_P_IPV6 = 0x0003, 0x0800, 0x86DD
 SOL_PACKET, PACKET_STATISTICS, PACKET_IGNORE_OUTGOING = 263, 6, 23
-SO_RCVBUFFORCE = 33
 HOP_BY_HOP, FRAGMENT = 0, 44
 
 
