@@ -285,8 +285,9 @@ def test_a_removed_tunnel_leaves_no_larval_sa_of_ipcomp(pair):
     def compressors():
         return pair.paris.gateway.run("ip xfrm state list proto comp")
 
-    eventually(lambda: not compressors(), "the SAs to expire")
-    assert pair.drops(case.flow())
-    assert "spi 0x00000000" in compressors()
+    def leaves_a_larval_sa():
+        return pair.drops(case.flow()) and "spi 0x00000000" in compressors()
+
+    eventually(leaves_a_larval_sa, "the SAs to expire")
     pair.paris.release()
     assert not compressors()
