@@ -9,6 +9,7 @@ SCRIPTS = .ci/run scripts/fuzz scripts/lock scripts/setup $(wildcard examples/*.
 
 # One more than the cores, since the tests spend some of their time waiting; each may boot a guest.
 TEST_JOBS ?= $(shell n=$$(nproc); echo $$((n < 4 ? n + 1 : 4)))
+PYTEST = $(BIN)/pytest --numprocesses $(TEST_JOBS) --dist loadgroup --no-loadscope-reorder
 
 FUZZ_SECONDS ?= 60
 
@@ -20,7 +21,7 @@ TIDY := clang-tidy --quiet -p build \
 # The tests and benchmarks start Python thousands of times.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: build demo lab campaign test fuzz lint bench package clean sanitized setup-build setup-package setup-lab setup-dev
+.PHONY: build demo lab campaign test test-long fuzz lint bench package clean sanitized setup-build setup-package setup-lab setup-dev
 .NOTPARALLEL:
 
 build: setup-build $(DESCRIPTORS) build/build.ninja
@@ -37,7 +38,10 @@ campaign: setup-dev build
 
 test: setup-dev build sanitized
 	meson test -C build/sanitize --print-errorlogs
-	$(BIN)/pytest --numprocesses $(TEST_JOBS) --dist loadgroup --no-loadscope-reorder
+	$(PYTEST) -m "not long"
+
+test-long: setup-dev build sanitized
+	$(PYTEST) -m long
 
 fuzz: setup-dev build build/fuzz/build.ninja
 	scripts/fuzz $(FUZZ_SECONDS)

@@ -1,6 +1,7 @@
 """The lab's fixtures. A lab starts on first use and lasts the session; networks last one test."""
 
 import contextlib
+import gc
 import re
 import resource
 import signal
@@ -18,11 +19,18 @@ SANITIZED_AGENT = CHECKOUT / "build/sanitize/palisade-agent"
 def pytest_collection_modifyitems(items):
     """Tests that share sites go to one worker, which then builds those sites once."""
     items.sort(key=lambda item: item.path.stem == "test_fail_closed")  # these leave spare SAs
+    items.sort(key=lambda item: item.path.parent.name != "packages")  # few, and slow: not last
     for item in items:
         group = item.path.stem
         if "protected" in item.fixturenames:
             group = item.callspec.params["backend"].name
         item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}.{group}"))
+
+
+def pytest_collection_finish():
+    """Spares the collector a walk through every module, again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")

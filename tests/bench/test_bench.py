@@ -11,6 +11,7 @@ from palisade_bench.results import BenchError, Measure, Target, interleave
 from palisade_bench.route import Route, compile_source
 from palisade_lab import LabError
 
+QUICK = "packet", "deployment", "memory"
 TINY_SET = """\
 @20.0.0.0/8	30.1.0.0/16	1024 : 65535	80 : 80	0x06/0xFF	0x0000/0x0000
 @20.0.0.0/7	0.0.0.0/0	0 : 65535	0 : 1023	0x06/0xFF	0x0000/0x0000
@@ -31,26 +32,39 @@ def small_run(tmp_path, *options):
     return results["measures"]
 
 
-def test_small_run_reports_every_target(tmp_path):
-    elsewhere = ("push", "scale", "tables", "filters", "load", "ipsec")
-    measures = small_run(tmp_path, "--backend=nftables", *(f"--skip={each}" for each in elsewhere))
+def targets(tmp_path, *options):
+    measures = small_run(tmp_path, "--backend=nftables", *options)
     assert {each["backend"] for each in measures} == {"nftables", ""}
-    targeted = {each["key"]: each for each in measures if each["target"]}
+    return {each["key"]: each for each in measures if each["target"]}
+
+
+def test_small_run_reports_the_targets_of_one_gateway(tmp_path):
+    targeted = targets(tmp_path, *(f"--only={each}" for each in (*QUICK, "compile")))
     assert set(targeted) == {
-        *("packet.overhead", "large.ratio", "normalizer.rate", "syn.slowdown"),
+        *("packet.overhead", "packet.ratio", "apply.ratio", "rows.changed", "rows.unchanged"),
+        *("memory.resident", "memory.peak", "memory.restart"),
+        *("compile.seconds", "compile.peak"),
+    }
+    assert 0 < targeted["rows.changed"]["median"] <= 10
+    assert targeted["rows.unchanged"]["samples"] == [0]
+    assert 1 < targeted["memory.resident"]["median"] <= targeted["memory.peak"]["median"]
+
+
+@pytest.mark.long
+def test_small_run_reports_the_other_targets(tmp_path):
+    elsewhere = (*QUICK, "push", "scale", "tables", "filters", "load", "ipsec")
+    targeted = targets(tmp_path, *(f"--skip={each}" for each in elsewhere))
+    assert set(targeted) == {
+        *("large.ratio", "normalizer.rate", "syn.slowdown"),
         *("monitor.256.128", "monitor.256.1024", "monitor.256.16384"),
         *("guarantee.error", "guarantee.miscounted"),
-        *("packet.ratio", "apply.ratio", "rows.changed", "rows.unchanged"),
-        *("set.ratio", "set.work_ratio", "memory.resident", "memory.peak", "memory.restart"),
+        *("set.ratio", "set.work_ratio"),
         *("fleet.ratio", "fleet.growth", "fleet.lost"),
         *("console.slowest", "console.silent"),
         *("compile.seconds", "compile.peak"),
     }
-    assert 0 < targeted["rows.changed"]["median"] <= 10
     assert targeted["guarantee.miscounted"]["samples"] == [0]
     assert targeted["fleet.lost"]["samples"] == [0]
-    assert targeted["rows.unchanged"]["samples"] == [0]
-    assert 1 < targeted["memory.resident"]["median"] <= targeted["memory.peak"]["median"]
 
 
 def test_one_experiment_runs_alone_on_the_other_back_end(tmp_path):

@@ -77,6 +77,7 @@ def ipsec_bench(ipsec_lab):
         yield bench_in(ipsec_lab, resources, replace(TINY, ciphers=("null", "idea", "des-md5")))
 
 
+@pytest.mark.long
 def test_tunnels_are_measured_only_while_esp_carries_the_traffic(ipsec_bench):
     bench = ipsec_bench
     bed = testbed.of(bench)
@@ -108,15 +109,18 @@ def test_tunnels_are_measured_only_while_esp_carries_the_traffic(ipsec_bench):
         assert end.snmp.get("palisadeWeakAlgorithms.0") == "false"
 
 
+@pytest.mark.long
 def test_a_tunnel_is_judged_beside_other_sas(ipsec_bench):
     assert [each.key for each in sadb.measure(ipsec_bench) if each.target] == ["sadb.ratio.2"]
 
 
+@pytest.mark.long
 def test_a_negotiation_behind_credential_filters_is_timed_beside_one_by_hand(ipsec_bench):
     found = by_key(ike.compare(ipsec_bench, ike.methods(filters=1)[-1]))
     assert set(found) == {"ike.filters.palisade", "ike.filters.hand", "ike.filters.ratio"}
 
 
+@pytest.mark.long
 def test_a_second_pair_of_static_sas_takes_two_rows(ipsec_bench):
     found = {each.key: each for each in static_sa.measure(ipsec_bench)}
     assert found["second.rows"].median == 2

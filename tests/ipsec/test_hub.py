@@ -1,4 +1,4 @@
-"""A hub with 1,000 peers, each with its own IKE action and tunnel. A few of them answer."""
+"""A hub with many peers, each with its own IKE action and tunnel. A few of them answer."""
 
 import base64
 import ipaddress
@@ -8,9 +8,6 @@ import pytest
 from palisade_lab import Flow, eventually, sites
 from palisade_lab.gateway import STATE_DIR
 from palisade_lab.rows import ACCEPT, PSK, TRUE, Row, bind, group, ike_tunnel, match, rule
-
-SPOKES = 1000
-ANSWERING = (0, 499, 999)
 
 # One charon plays every spoke that answers, under the name that it is asked for.
 FAR_END = f"""
@@ -61,11 +58,11 @@ def spoke(number, address, shared):
     return rule(name, match("10.1.0.0/24", f"{network(number)}/30"), action)
 
 
-def stored_policy(lab, answering):
+def stored_policy(lab, spokes, answering):
     """The rows go in on the host's kernel, where 200 SETs take seconds."""
     shared, oslo = ike_tunnel("shared", "192.0.2.2"), ipaddress.ip_address("192.0.2.2")
     silent = ipaddress.ip_address("172.16.0.1")
-    rules = [spoke(n, oslo if n in answering else silent + n, shared) for n in range(SPOKES)]
+    rules = [spoke(n, oslo if n in answering else silent + n, shared) for n in range(spokes)]
     rest = rule("rest", TRUE, ACCEPT)
     with sites(lab, "hub") as net:
         hub = net["hub"]
@@ -74,7 +71,7 @@ def stored_policy(lab, answering):
         return base64.b64decode(hub.run(["sh", "-c", f"tar -C {STATE_DIR} -c . | base64"]))
 
 
-def start_hub(net, archive):
+def start_hub(net, archive, spokes):
     hub = net["hub"]
     net["oslo"].swanctl(FAR_END)
     hub.agent.stop()
@@ -87,19 +84,21 @@ def start_hub(net, archive):
             hub.run(["sh", "-c", "ip xfrm policy list dir out priority 4808 | grep -c ^src"])
         )
 
-    eventually(lambda: traps() == SPOKES, "a trap policy for each spoke", 200, every=5)
+    eventually(lambda: traps() == spokes, "a trap policy for each spoke", 300, every=spokes / 200)
     return hub
 
 
-@pytest.mark.timeout(400)
-def test_a_hub_holds_a_thousand_tunnels(build, lab, ipsec_lab, tmp_path):
+@pytest.mark.timeout(500)
+@pytest.mark.parametrize("spokes", [60, pytest.param(1000, marks=pytest.mark.long)])
+def test_a_hub_holds_a_tunnel_for_each_spoke(build, lab, ipsec_lab, tmp_path, spokes):
+    answering = 0, spokes // 2, spokes - 1
     archive = tmp_path / "state.tar"
-    archive.write_bytes(stored_policy(lab, ANSWERING))
+    archive.write_bytes(stored_policy(lab, spokes, answering))
     net = build(ipsec_lab, "hub", "oslo", plain=["oslo"])
-    hub = start_hub(net, archive)
+    hub = start_hub(net, archive, spokes)
 
-    for number in ANSWERING:
+    for number in answering:
         assert net.await_tunnel(flow(number)).verdict == "esp"
     assert net.probe(flow(1)).verdict == "dropped"
     states = list(hub.snmp.walk("palisadeTunnelState").values())
-    assert (len(states), states.count("up")) == (SPOKES, len(ANSWERING))
+    assert (len(states), states.count("up")) == (spokes, len(answering))
