@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from palisade_lab.base import LabError
 from palisade_lab.inside.flows import Observer, pin
-from palisade_lab.inside.machine import Machine
-from palisade_lab.inside.wire import ETH_P_ALL, ETH_P_IP, ETH_P_IPV6, SO_RCVBUFFORCE
+from palisade_lab.inside.machine import SO_RCVBUFFORCE, Machine
+from palisade_lab.inside.wire import ETH_P_ALL, ETH_P_IP, ETH_P_IPV6
 
 MOST_PACKETS = 4096
 SO_TIMESTAMPNS = 35
