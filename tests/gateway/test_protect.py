@@ -84,10 +84,14 @@ def test_a_decrypted_packet_meets_ingress_once(protected):
         rules = ("db-in", "db-out", "rest-in")
         return [snmp.get(f"palisadeRulePackets.{index(name)}") for name in rules]
 
-    before = counts()
-    assert_protected(protected.probe(Flow(LAN, DATABASE, "udp/5000")))
-    expected = [before[0] + 2, before[1] + 2, before[2]]  # the request and its reply
-    eventually(lambda: counts() == expected, f"the counts {expected}", timeout=15)
+    def rises():
+        before = counts()
+        assert_protected(protected.probe(Flow(LAN, DATABASE, "udp/5000")))
+        eventually(lambda: counts() != before, "a fresh reading")
+        return [new - old for new, old in zip(counts(), before, strict=True)]
+
+    # The agent keeps a reading for a while, so the first may lack the packets of earlier tests.
+    eventually(lambda: rises() == [2, 2, 0], "one count of the request, and one of its reply")
 
 
 def test_protected_traffic_is_exempt_from_masquerading(protected):
