@@ -71,12 +71,17 @@ def test_a_class_follows_its_packets_into_the_tunnel(protected):
     try:
         with paris.capture("wan") as capture, cable(paris.host, "eth0") as lan:
             lan.send([datagram] * 120)
-            seen = capture.packets()
-        passed = 120 - paris.snmp.get(capped["LimitDrops"])
-        assert 60 <= passed < 120
-        assert [each.protocol for each in seen if len(each.payload) > 1200] == [
-            IPPROTO_ESP
-        ] * passed
+
+            def large():
+                return [each.protocol for each in capture.packets() if len(each.payload) > 1200]
+
+            def accounted():
+                return len(large()) + paris.snmp.get(capped["LimitDrops"])
+
+            eventually(lambda: accounted() == 120, "each packet to leave the queue or be dropped")
+            passed = len(large())
+            assert 60 <= passed < 120
+            assert set(large()) == {IPPROTO_ESP}
         queue = paris.run(f"tc -s class show dev wan classid 4807:{16 * capped.key[0]:x}")
         assert f" {passed} pkt " in queue
     finally:
